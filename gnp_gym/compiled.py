@@ -1,0 +1,56 @@
+"""How this project compiles: numba's options, a cache that never goes stale, and templates.
+
+Kernels allocate nothing and check no bounds. Python makes their arrays and checks their input.
+"""
+
+import functools
+import hashlib
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime there is no reference counting, which would cost more than most kernels do.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def _digest(package: str) -> str:
+    """A hash of every file with compiled code that a kernel of this package could call."""
+    digest = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"")
+    for name in sorted({"gnp_gym", package}):
+        for folder in getattr(sys.modules.get(name), "__path__", ()):
+            for path in sorted(Path(folder).rglob("*.py")):
+                source = path.read_bytes()
+                if b"@kernel" in source or b"@inline" in source:
+                    digest.update(source)
+    return digest.hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function at its first call, and keep the machine code on disk."""
+    # Numba watches only the defining file, but it names cache files after the function.
+    function.__qualname__ += "_" + _digest(function.__module__.partition(".")[0])
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Python cannot call it."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+@functools.cache
+def bind(template: Function, **parts: Callable[..., Any]) -> Function:
+    """The kernel that `template` becomes when the given kernels stand for its global names.
+
+    Numba cannot cache a kernel that takes other kernels as arguments; it can cache this one.
+    """
+    bound = types.FunctionType(template.__code__, template.__globals__ | parts)
+    names = " ".join(f"{part.__module__}.{part.__qualname__}" for part in parts.values())
+    bound.__qualname__ += "_" + hashlib.sha256(names.encode()).hexdigest()[:8]
+    return kernel(bound)  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""Mazes: agents that see only their eight neighbours look for a goal."""

@@ -1,0 +1,1 @@
+"""Tileworld: a team of agents pushes tiles into holes."""
