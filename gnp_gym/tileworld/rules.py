@@ -71,6 +71,12 @@ def sections(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     return rows[FIRST_AGENT:headings], rows[headings:tiles], rows[tiles:aims], rows[aims:holes], rows[holes:]
 
 
+def agent_cells(batch: Batch, lane: int) -> np.ndarray:
+    """Where each agent stands, as an index into its board."""
+    places = batch.pieces[FIRST_AGENT : FIRST_AGENT + batch.agents, lane]
+    return (places >> ROW_SHIFT) * batch.width + (places >> COLUMN_SHIFT & 0xFF)
+
+
 @inline
 def _place(row: Any, column: Any) -> int32:
     return int32((row << ROW_SHIFT) + (column << COLUMN_SHIFT))
