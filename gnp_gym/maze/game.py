@@ -1,0 +1,80 @@
+"""A maze's checked options, and what its episodes look like from outside."""
+
+import os
+import reprlib
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gnp_gym.checks import whole_number
+from gnp_gym.game import Game, fingerprint
+from gnp_gym.maps import is_text, read_text
+from gnp_gym.maze import maps, rules
+from gnp_gym.maze.classics import CLASSICS, Classic
+
+DIRECTIONS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
+
+
+class Maze(Game):
+    """`maze` is a classic maze's name, a path, or a map's text. Only Woods1 wraps unless `wraps` is given."""
+
+    rules: ClassVar[ModuleType] = rules
+    judgments = dict.fromkeys(DIRECTIONS, ("floor", "obstacle", "goal"))
+    actions = tuple(f"move {direction}" for direction in DIRECTIONS)
+    tally = "arrived"
+    planes = ("obstacle", "goal", "agent")
+
+    def __init__(
+        self, maze: str | os.PathLike[str] = "Maze5", wraps: bool | None = None, n_agents: int = 1
+    ) -> None:
+        if not isinstance(wraps, bool | np.bool_ | None):
+            raise ValueError(f"wraps must be True or False, not {reprlib.repr(wraps)}")
+        name = maze if isinstance(maze, str) and maze in CLASSICS else None
+        self._portable = {}
+        if name:
+            text, source = maps.classic_text(name), name
+        elif is_text(maze):
+            text, source = str(maze), "maze"
+        else:
+            text, source = read_text("maze", maze, ["a classic maze's name"]), str(maze)
+            self._portable = {"maze": text + "\n"}
+        layout = maps.parse_maze(text, source)
+
+        classic = CLASSICS[name] if name else Classic()
+        self.wraps = classic.wraps if wraps is None else bool(wraps)
+        # With other edges it is another maze, of which the literature's figures say nothing.
+        self.name = name if self.wraps == classic.wraps else None
+        self.cells = layout.cells
+        self.shape = layout.cells.shape
+        board = np.append(self.cells, np.uint8(rules.OBSTACLE))
+        floor = np.flatnonzero(board == rules.FLOOR)
+        self.layouts = rules.Layouts(board, floor)
+        self.agents = whole_number("n_agents", n_agents, 1, len(floor))
+        self.distinct_episodes = len(floor) if self.agents == 1 else None
+        self.fingerprint = fingerprint(self.cells, self.wraps, self.agents)
+        self._neighbours = maps.neighbour_table(self.shape, self.wraps)
+
+        self.starts = [divmod(cell, self.shape[1]) for cell in floor.tolist()]
+        self._start_keys = {start: key for key, start in enumerate(self.starts)}
+        self.distances = maps.steps_to_goal(board, self._neighbours)[floor]
+        if maps.UNREACHED in self.distances:
+            raise layout.error_at(*self.starts[self.distances.argmin()], "no goal can be reached from here")
+        self.shortest_mean_path = float(self.distances.mean())
+        self.optimum: float = (self.name and classic.optimum_with_memory) or self.shortest_mean_path
+
+    def allocate(self, lanes: int) -> rules.Batch:
+        return rules.allocate(lanes, self._neighbours, self.agents)
+
+    def chosen_key(self, options: Mapping[str, Any], drawn: int) -> int:
+        if (start := options.get("start")) is None:
+            return drawn
+        try:
+            key = self._start_keys[tuple(start)]
+        except (KeyError, TypeError):
+            raise ValueError(
+                f"start must be a floor cell's (row, column), not {reprlib.repr(start)}"
+            ) from None
+        # A multiple of the number of starts leaves agent 0 in place, and still scatters the others.
+        return key if self.agents == 1 else key + (drawn >> 32) * len(self.starts)

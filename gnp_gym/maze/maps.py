@@ -1,0 +1,61 @@
+"""Maze maps: their three spellings, and the paths through them."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+
+from gnp_gym.maps import Map, parse
+from gnp_gym.maze.rules import FLOOR, GOAL, MOVES, OBSTACLE
+
+LETTERS = dict.fromkeys(".*", FLOOR) | dict.fromkeys("#OQT", OBSTACLE) | dict.fromkeys("GF", GOAL)
+DIGITS = {"0": FLOOR, "1": OBSTACLE, "9": GOAL}
+UNREACHED = -1
+
+
+def classic_text(name: str) -> str:
+    return (files("gnp_gym.maze") / "data" / f"{name}.txt").read_text(encoding="utf-8")
+
+
+def _split_digits(line: str) -> Sequence[str]:
+    cells = re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; \t"))
+    return cells if len(cells) > 1 else cells[0]
+
+
+def parse_maze(text: str, source: str) -> Map:
+    """The one maze of a text."""
+    # The first symbol settles the spelling, so a 0 typed for an O is an error and not a floor cell.
+    is_matrix = re.match(r"\ufeff?\s*\d", text)
+    maze, *others = parse(text, source, DIGITS, _split_digits) if is_matrix else parse(text, source, LETTERS)
+    if others:
+        raise others[0].error("a second maze follows a blank line; give one maze, with no blank line inside")
+    if GOAL not in maze.cells:
+        raise maze.error(f"there is no goal ({'9' if is_matrix else 'G or F'})")
+    if FLOOR not in maze.cells:
+        raise maze.error("there is no floor cell to start from")
+    return maze
+
+
+def neighbour_table(shape: tuple[int, ...], wraps: bool) -> np.ndarray:
+    """`[cell, move]`: where each move leads. All that is off the grid is one cell past the last."""
+    rows, columns = shape
+    cells = np.arange(rows * columns, dtype=np.uint32).reshape(shape)
+    padded = np.pad(cells, 1, "wrap") if wraps else np.pad(cells, 1, constant_values=cells.size)
+    shifted = [padded[1 + down :, 1 + right :][:rows, :columns].ravel() for down, right in MOVES]
+    return np.stack(shifted, axis=1)
+
+
+def steps_to_goal(board: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """The fewest steps from each cell to a goal, or UNREACHED."""
+    kinds, table = board.tolist(), neighbours.tolist()
+    steps = [0 if kind == GOAL else UNREACHED for kind in kinds]
+    frontier = deque(np.flatnonzero(board == GOAL).tolist())
+    while frontier:
+        here = frontier.popleft()
+        for there in table[here]:
+            if kinds[there] == FLOOR and steps[there] == UNREACHED:
+                steps[there] = steps[here] + 1
+                frontier.append(there)
+    return np.array(steps)
