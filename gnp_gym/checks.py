@@ -32,8 +32,10 @@ def step_limit(name: str, value: Any) -> int | None:
     return None if value is None or value == -1 else whole_number(name, value, 1)
 
 
-def checked_actions(actions: Any, shape: tuple[int, ...], choices: int) -> np.ndarray:
-    """`actions` as an array, if it has this shape and holds integers below `choices`."""
+def checked_actions(actions: Any, shape: tuple[int, ...], choices: int) -> Any:
+    """`actions` as an array or one integer, if it has this shape and holds integers below `choices`."""
+    if not shape and type(actions) in (int, np.int64) and 0 <= actions < choices:
+        return actions
     try:
         array = np.asarray(actions)
     except ValueError:  # nested lists of unequal lengths

@@ -20,35 +20,31 @@ class Episodes:
 
     def __init__(self, game: Game, lanes: int) -> None:
         self.game, self.lanes, self.batch = game, lanes, game.allocate(lanes)
-        self.actions = np.zeros((game.agents, lanes), np.uint16)
+        # Flat, with lanes innermost: a single env then needs no reshaping at each step.
+        self.actions = np.zeros(game.agents * lanes, np.uint16)
+        self.judgments = np.zeros(game.agents * len(game.judgments) * lanes, np.uint8)
         self.rewards = np.zeros(lanes)
         self.terminated = np.zeros(lanes, bool)
-        self.judgments = np.zeros((game.agents, len(game.judgments), lanes), np.uint8)
         self._lane, self._key = np.zeros(1, np.int64), np.zeros(1, np.uint64)
 
     @cached_property
     def step(self) -> Callable[[], None]:
-        return _prepared(
-            self.game.rules.step, self.batch, self.lanes, self.actions, self.rewards, self.terminated
-        )
+        actions = self.actions.reshape(-1, self.lanes)
+        return _prepared(self.game.rules.step, self.batch, self.lanes, actions, self.rewards, self.terminated)
 
     @cached_property
     def observe(self) -> Callable[[], None]:
-        return _prepared(self.game.rules.observe, self.batch, self.lanes, self.judgments)
+        judgments = self.judgments.reshape(self.game.agents, -1, self.lanes)
+        return _prepared(self.game.rules.observe, self.batch, self.lanes, judgments)
 
     @cached_property
-    def _start_one(self) -> Callable[[], None]:
+    def _start(self) -> Callable[[], None]:
         return _prepared(self.game.rules.start, self.batch, self.game.layouts, self._lane, self._key)
 
-    def start(self, lanes: list[int], keys: list[int]) -> None:
-        """Begin the episode `keys[i]` in `lanes[i]`."""
-        if len(lanes) == 1:
-            self._lane[0], self._key[0] = lanes[0], keys[0]
-            self._start_one()
-        else:
-            self.game.rules.start(
-                self.batch, self.game.layouts, np.array(lanes, np.int64), np.array(keys, np.uint64)
-            )
+    def start(self, lane: int, key: int) -> None:
+        """Begin the episode `key` in one lane."""
+        self._lane[0], self._key[0] = lane, key
+        self._start()
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy prepares its own calls, on its own arrays.

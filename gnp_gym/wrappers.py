@@ -28,4 +28,4 @@ class JointAction(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorArgs
         self.action_space = Discrete(self._choices)
 
     def action(self, action: Any) -> np.ndarray:
-        return checked_actions(action, (), self._choices).item() // self._weights % self._sizes + self._first
+        return int(checked_actions(action, (), self._choices)) // self._weights % self._sizes + self._first

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gnp_gym.checks import whole_number
-from gnp_gym.game import Game, fingerprint
+from gnp_gym.game import Game, Scenes, fingerprint
 from gnp_gym.maps import is_text, read_text
 from gnp_gym.maze import maps, rules
 from gnp_gym.maze.classics import CLASSICS, Classic
+from gnp_gym.maze.rules import Batch
 
 DIRECTIONS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
@@ -24,6 +25,7 @@ class Maze(Game):
     judgments = dict.fromkeys(DIRECTIONS, ("floor", "obstacle", "goal"))
     actions = tuple(f"move {direction}" for direction in DIRECTIONS)
     tally = "arrived"
+    kinds, glyphs = 3, ".#G@&"  # the last is a goal that an agent has reached
     planes = ("obstacle", "goal", "agent")
 
     def __init__(
@@ -64,7 +66,7 @@ class Maze(Game):
         self.shortest_mean_path = float(self.distances.mean())
         self.optimum: float = (self.name and classic.optimum_with_memory) or self.shortest_mean_path
 
-    def allocate(self, lanes: int) -> rules.Batch:
+    def allocate(self, lanes: int) -> Batch:
         return rules.allocate(lanes, self._neighbours, self.agents)
 
     def chosen_key(self, options: Mapping[str, Any], drawn: int) -> int:
@@ -78,3 +80,20 @@ class Maze(Game):
             ) from None
         # A multiple of the number of starts leaves agent 0 in place, and still scatters the others.
         return key if self.agents == 1 else key + (drawn >> 32) * len(self.starts)
+
+    def scenes(self, batch: Batch, lanes: slice) -> Scenes:
+        positions = batch.pieces[rules.FIRST_AGENT :, lanes]
+        return Scenes(self.cells[None].repeat(positions.shape[1], 0), positions, np.zeros_like(positions))
+
+    def target(self, batch: Batch, lane: int) -> int:
+        return self.agents
+
+    def departed(self, batch: Batch, lane: int) -> list[bool]:
+        return [cell == rules.OUTSIDE for cell in batch.pieces[rules.FIRST_AGENT :, lane].tolist()]
+
+    def snapshot(self, batch: Batch, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        glyphs, agents = super().snapshot(batch, lane)
+        # An episode does not record by which goal an agent left, so only a sole goal can show it.
+        if batch.pieces[rules.ARRIVED, lane] and len(goals := np.flatnonzero(glyphs == rules.GOAL)) == 1:
+            glyphs[goals], agents[goals] = self.glyphs.index("&"), self.departed(batch, lane).index(True)
+        return glyphs, agents

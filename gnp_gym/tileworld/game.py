@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gnp_gym.checks import whole_number
-from gnp_gym.game import Game, fingerprint
+from gnp_gym.game import Game, Scenes, fingerprint
 from gnp_gym.maps import is_text, read_text
 from gnp_gym.tileworld import maps, rules
-from gnp_gym.tileworld.rules import AGENT, HOLE, MARGIN, OBSTACLE, TILE
+from gnp_gym.tileworld.rules import AGENT, HOLE, MARGIN, OBSTACLE, TILE, Batch
 
 NAMED_WORLDS: dict[str, Callable[..., maps.Worlds]] = {
     "standard": maps.standard_worlds,
@@ -33,6 +33,7 @@ class Tileworld(Game):
     )
     actions = ("move forward", "turn left", "turn right", "stay")
     tally = "dropped"
+    kinds, glyphs = AGENT, maps.GLYPHS
     planes = ("obstacle", "tile", "hole", "facing north", "facing east", "facing south", "facing west")
 
     def __init__(
@@ -86,10 +87,21 @@ class Tileworld(Game):
         self._portable = {"worlds": [text]}
         return maps.written_worlds({str(worlds): text})
 
-    def allocate(self, lanes: int) -> rules.Batch:
+    def allocate(self, lanes: int) -> Batch:
         return rules.allocate(lanes, self.shape[0], self.shape[1], self.agents, self.tiles, self.holes)
 
     def chosen_key(self, options: Mapping[str, Any], drawn: int) -> int:
         if (world := options.get("world")) is None:
             return drawn
         return whole_number("world", world, 0, (self.distinct_episodes or 2**64) - 1)
+
+    def scenes(self, batch: Batch, lanes: slice) -> Scenes:
+        boards = batch.boards[lanes]
+        ground = boards.reshape(len(boards), -1, batch.width)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
+        ground *= ground != AGENT
+        rows, columns = np.divmod(rules.agent_cells(batch, lanes), batch.width)
+        headings = rules.sections.py_func(batch)[1]  # type: ignore[attr-defined]
+        return Scenes(ground, (rows - MARGIN) * self.shape[1] + columns - MARGIN, headings[:, lanes])
+
+    def target(self, batch: Batch, lane: int) -> int:
+        return int(batch.pieces[rules.DROPPED, lane] + batch.pieces[rules.TILES_LEFT, lane])
