@@ -99,7 +99,7 @@ class Tileworld(Game):
         boards = batch.boards[lanes]
         ground = boards.reshape(len(boards), -1, batch.width)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
         ground *= ground != AGENT
-        rows, columns = np.divmod(rules.agent_cells(batch, lanes), batch.width)
+        rows, columns = np.divmod(rules.agent_cells(batch, lanes), batch.width)  # type: ignore[arg-type]
         headings = rules.sections.py_func(batch)[1]  # type: ignore[attr-defined]
         return Scenes(ground, (rows - MARGIN) * self.shape[1] + columns - MARGIN, headings[:, lanes])
 

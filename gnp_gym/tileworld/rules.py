@@ -71,7 +71,7 @@ def sections(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     return rows[FIRST_AGENT:headings], rows[headings:tiles], rows[tiles:aims], rows[aims:holes], rows[holes:]
 
 
-def agent_cells(batch: Batch, lane: int | slice) -> np.ndarray:
+def agent_cells(batch: Batch, lane: int) -> np.ndarray:
     """Where each agent stands, as an index into its board."""
     places = batch.pieces[FIRST_AGENT : FIRST_AGENT + batch.agents, lane]
     return (places >> ROW_SHIFT) * batch.width + (places >> COLUMN_SHIFT & 0xFF)
@@ -138,9 +138,7 @@ def _aim(tiles: np.ndarray, aims: np.ndarray, holes: np.ndarray, tile: int, lane
         aim = min(aim, _key(place, holes[hole, lane]))
     fall = (aims[tile, lane] >> DISTANCE_SHIFT) - (aim >> DISTANCE_SHIFT)
     aims[tile, lane] = aim
-    tiles[tile, lane] = (
-        place | _direction(place, aim, int32(NORTH)) | _direction(place, aim, int32(EAST)) << 2
-    )
+    tiles[tile, lane] = place | _direction(place, aim, int32(NORTH)) | _direction(place, aim, int32(EAST)) << 2
     return fall
 
 
