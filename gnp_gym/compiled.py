@@ -54,3 +54,8 @@ def bind(template: Function, **parts: Callable[..., Any]) -> Function:
     names = " ".join(f"{part.__module__}.{part.__qualname__}" for part in parts.values())
     bound.__qualname__ += "_" + hashlib.sha256(names.encode()).hexdigest()[:8]
     return kernel(bound)  # type: ignore[return-value]
+
+
+def entry_point(compiled: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel's machine code for arguments of exactly these types. Calls skip numba's type lookup."""
+    return compiled.compile(tuple(map(compiled.typeof_pyval, arguments)))
