@@ -1,0 +1,41 @@
+"""Genetic Network Programming: policies, a trainer, baselines and experiments.
+
+Names load at first use, so that the command line starts without numba.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gnp_agent.algorithms.base import Algorithm as Algorithm
+    from gnp_agent.arena import Arena as Arena
+    from gnp_agent.graph.policy import GraphPolicy as GraphPolicy
+    from gnp_agent.policy import Policy as Policy
+    from gnp_agent.policy import load as load
+    from gnp_agent.result import Result as Result
+    from gnp_agent.runs import load_result as load_result
+    from gnp_agent.scoring import evaluate as evaluate
+    from gnp_agent.training import train as train
+
+_HOMES = {
+    "Algorithm": "algorithms.base",
+    "Arena": "arena",
+    "GraphPolicy": "graph.policy",
+    "Policy": "policy",
+    "Result": "result",
+    "evaluate": "scoring",
+    "load": "policy",
+    "load_result": "runs",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{__name__}.{_HOMES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,6 +5,7 @@ Kernels allocate nothing and check no bounds. Python makes their arrays and chec
 
 import functools
 import hashlib
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -16,13 +17,13 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime there is no reference counting, which would cost more than most kernels do.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @functools.cache
 def _digest(package: str) -> str:
     """A hash of every file with compiled code that a kernel of this package could call."""
-    digest = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"")
+    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
     for name in sorted({"gnp_gym", package}):
         for folder in getattr(sys.modules.get(name), "__path__", ()):
             for path in sorted(Path(folder).rglob("*.py")):
@@ -36,12 +37,12 @@ def kernel(function: Function) -> Function:
     """Compile a function at its first call, and keep the machine code on disk."""
     # Numba watches only the defining file, but it names cache files after the function.
     function.__qualname__ += "_" + _digest(function.__module__.partition(".")[0])
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 
 def inline(function: Function) -> Function:
     """Compile a function into the kernels that call it. Python cannot call it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 
 @functools.cache

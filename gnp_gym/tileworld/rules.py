@@ -138,7 +138,9 @@ def _aim(tiles: np.ndarray, aims: np.ndarray, holes: np.ndarray, tile: int, lane
         aim = min(aim, _key(place, holes[hole, lane]))
     fall = (aims[tile, lane] >> DISTANCE_SHIFT) - (aim >> DISTANCE_SHIFT)
     aims[tile, lane] = aim
-    tiles[tile, lane] = place | _direction(place, aim, int32(NORTH)) | _direction(place, aim, int32(EAST)) << 2
+    tiles[tile, lane] = (
+        place | _direction(place, aim, int32(NORTH)) | _direction(place, aim, int32(EAST)) << 2
+    )
     return fall
 
 

@@ -1,0 +1,81 @@
+"""What the training loop asks of an algorithm, ours or a user's."""
+
+import dataclasses
+import typing
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from gnp_agent.arena import Arena
+from gnp_agent.interface import require
+
+Rate = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+
+MAX_VALUES = 500_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+class Algorithm(ABC):
+    """Improves a policy, one generation at a time. All its randomness comes from `rng`."""
+
+    name: ClassVar[str]  # the class's own name, unless it says otherwise
+    Settings: ClassVar[Any] = NoSettings  # a frozen dataclass with a default for each field
+    # Settings that differ by `Task.family`.
+    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # The attributes that change between generations: arrays, numbers, or NamedTuples of those.
+    # An algorithm that names none is not checkpointed, and starts again after an interruption.
+    state: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+
+    def __init__(self, arena: Arena, settings: Any, rng: np.random.Generator) -> None:
+        self.arena, self.settings, self.rng = arena, settings, rng
+
+    @property
+    def generation_cost(self) -> int:
+        """The most episodes that the next generation can use. It runs only if the budget has them."""
+        return 1
+
+    @abstractmethod
+    def generation(self) -> Mapping[str, float] | None:
+        """Spend some of the arena's budget. Figures that this returns go into the history."""
+
+    @abstractmethod
+    def best(self) -> Any:
+        """The policy to return if training ended now. This must change no state, and `rng` is state."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the algorithm opened."""
+
+    @classmethod
+    def settings_for(cls, family: str, changes: Mapping[str, Any] | None = None) -> Any:
+        """The defaults for a family of envs, with the user's changes, checked."""
+        names = [field.name for field in dataclasses.fields(cls.Settings)]
+        given = {**cls.defaults.get(family, {}), **(changes or {})}
+        hints = typing.get_type_hints(cls.Settings, include_extras=True)
+        for name, value in given.items():
+            require(name in names, f"{cls.name} has no setting {name!r}; it has {', '.join(names) or 'none'}")
+            try:
+                given[name] = msgspec.convert(
+                    value.item() if isinstance(value, np.generic) else value, hints[name]
+                )
+            except msgspec.ValidationError as error:
+                raise ValueError(f"{name} cannot be {value!r}: {error}") from None
+        return cls.Settings(**given)
+
+
+def check_size(values: int) -> None:
+    """Refuse settings whose arrays would fill the memory."""
+    require(
+        values <= MAX_VALUES, f"these settings need {values:,} values at once; the limit is {MAX_VALUES:,}"
+    )

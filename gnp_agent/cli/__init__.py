@@ -1,0 +1,38 @@
+"""The `gnp` command. A command's module imports what is heavy only when it runs."""
+
+import os
+from typing import Any
+
+import click
+
+from gnp_agent.cli.evaluate import evaluate
+from gnp_agent.cli.listing import list_command
+from gnp_agent.cli.train import train
+
+
+class _ShortErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+        except Exception as error:
+            if os.environ.get("GNP_TRACEBACK"):
+                raise
+            expected = isinstance(error, ValueError | OSError | RuntimeError)
+            hint = f"{type(error).__name__}: {error} (set GNP_TRACEBACK=1 to see where)"
+            raise click.ClickException(str(error) if expected else hint) from error
+
+
+@click.group(cls=_ShortErrors, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="gnp-gym")
+def main() -> None:
+    """Evolve, watch and compare Genetic Network Programming agents."""
+
+
+main.add_command(train)
+main.add_command(evaluate)
+main.add_command(list_command)

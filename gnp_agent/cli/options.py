@@ -1,0 +1,108 @@
+"""Options that several commands share."""
+
+import ast
+import pkgutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from gnp_agent.policy import Policy
+    from gnp_agent.task import Task
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        return _WORDS.get(text.lower(), text)
+
+
+def key_values(_context: Any, _option: Any, pairs: tuple[str, ...]) -> dict[str, Any]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE")
+    return {
+        key.strip().replace("-", "_"): _value(text)
+        for key, _, text in (pair.partition("=") for pair in pairs)
+    }
+
+
+def users_code(_context: Any, _option: Any, name: str | None) -> str | None:
+    """Let "module:name" find a module in the current folder, as `python -m` would."""
+    if name and ":" in name and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return name
+
+
+def _judgments(context: Any, option: Any, name: str | None) -> Any:
+    try:
+        return name and pkgutil.resolve_name(users_code(context, option, name) or "")
+    except (ImportError, AttributeError, ValueError) as error:
+        raise click.BadParameter(f"cannot import {name}: {error}") from error
+
+
+env_argument = click.argument("env", callback=users_code)
+env_kwargs = click.option(
+    "--env-arg",
+    "env_kwargs",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=key_values,
+    help="An argument for the env, such as worlds=T2 or max_episode_steps=40. Repeatable.",
+)
+judgments = click.option(
+    "--judgments", metavar="MODULE:DICT", callback=_judgments, help="Your own judgment functions, by name."
+)
+evaluations = click.option(
+    "--evaluations",
+    type=int,
+    help="The budget in fitness evaluations.  [default: 300000 in Tileworld, else 5000]",
+)
+bins = click.option("--bins", default=3, help="The number of outcomes of a continuous judgment.")
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to save in.  [default: under runs/]",
+)
+
+
+def saved_run(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that `open_run` takes."""
+    env = click.option(
+        "--env", callback=users_code, help="Another env than the run's; or your own env, again."
+    )
+    return click.argument("run", type=click.Path(exists=True, path_type=Path))(
+        env(env_kwargs(judgments(command)))
+    )
+
+
+def open_run(run: Path, env: str | None, env_kwargs: dict[str, Any], judgments: Any) -> "tuple[Policy, Task]":
+    """The policy of a run's folder or of a policy file, and the task that it should play."""
+    from gnp_agent.policy import load
+    from gnp_agent.runs import RunFolder
+    from gnp_agent.task import Task
+
+    policy, folder = load(run, judgments), RunFolder(run if run.is_dir() else run.parent)
+    policy.reader.require_functions()
+    recipe = folder.recipe() if folder.started else None
+    if env is None:
+        if recipe is None:
+            raise ValueError(f"{run} has no result.json beside it to name its env: give one with --env")
+        if ":" in recipe.env:
+            raise ValueError(f"a file cannot load your own env's code: give it again with --env {recipe.env}")
+        env = recipe.env
+    saved = recipe.env_kwargs if recipe and recipe.env == env.removeprefix("gnp_gym:") else {}
+    for name, value in saved.items():
+        if name not in env_kwargs and "'not saved'" in repr(value):
+            raise ValueError(
+                f"this run's env argument {name} was an object that files cannot hold: use Python"
+            )
+    task = Task(env, saved | env_kwargs)
+    task.check(policy)
+    return policy, task

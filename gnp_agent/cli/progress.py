@@ -1,0 +1,53 @@
+"""What the terminal shows while a command works."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from gnp_agent.training import Observer, Report
+
+
+@contextlib.contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so if numba starts to compile, since that is a silent wait."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, event: Any) -> None:
+            if not self.said:
+                self.said = True
+                click.echo(
+                    "\rCompiling for this machine. That takes a few seconds, and happens once.", err=True
+                )
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+@contextlib.contextmanager
+def progress_bar() -> "Iterator[Observer]":
+    """An observer that draws a bar from the first generation on."""
+    from tqdm import tqdm
+
+    with contextlib.ExitStack() as stack:
+        bar = None
+
+        def observe(report: "Report") -> None:
+            nonlocal bar
+            if bar is None:
+                total, done = max(report.budget, report.evaluations), report.evaluations
+                bar = stack.enter_context(
+                    tqdm(total=total, initial=done, unit=" FEs", unit_scale=True, mininterval=0.25)
+                )
+            bar.set_postfix_str(f"fitness {report.score.fitness:.6g}", refresh=False)
+            bar.update(report.evaluations - bar.n)
+
+        yield observe

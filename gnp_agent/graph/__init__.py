@@ -1,0 +1,1 @@
+"""The GNP graph: its nodes, the compiled walk, and the policy that holds one."""

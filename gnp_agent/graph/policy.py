@@ -1,0 +1,130 @@
+"""The policy that walks one GNP graph and logs the branches that it transits."""
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from gnp_agent.graph.nodes import Genes, Nodes
+from gnp_agent.interface import Reader, require
+from gnp_agent.policy import CompiledPolicy
+from gnp_agent.rollout.lanes import Players
+from gnp_agent.sensing import reader_for
+from gnp_agent.task import Task
+
+Branch = tuple[int, int]  # (node, which of its branches)
+
+
+@dataclass(frozen=True)
+class Graph:
+    functions: list[int]  # by node: a judgment's index, or the number of judgments plus an action's index
+    connections: list[list[int]]  # [node][branch]
+    judgment_cap: int
+    start: int = 0
+    # By node, where they differ from the interface's: a continuous judgment's thresholds, or an action.
+    numbers: dict[str, list[float]] = field(default_factory=dict)
+
+
+class GraphPolicy(CompiledPolicy):
+    """All agents share the graph, and each keeps its own current node."""
+
+    kind = "graph"
+    Parameters = Graph
+    parameters: Graph
+
+    def __init__(self, reader: Reader, parameters: Graph) -> None:
+        super().__init__(reader, parameters)
+        self.nodes = nodes = Nodes(reader, parameters.functions, parameters.judgment_cap)
+        rows = parameters.connections
+        require(len(rows) == nodes.count, f"there are {nodes.count} nodes, but connections for {len(rows)}")
+        for node, (targets, expected) in enumerate(zip(rows, nodes.branch_counts.tolist(), strict=True)):
+            if len(targets) != expected or not 0 <= min(targets) <= max(targets) < nodes.count:
+                raise ValueError(
+                    f"node {node} needs {expected} connections from 0 to {nodes.count - 1}, not {targets}"
+                )
+        require(0 <= parameters.start < nodes.count, f"the start node {parameters.start} does not exist")
+        self.genes = nodes.genes(np.array([[target for targets in rows for target in targets]]))
+        self.genes.starts[0] = parameters.start
+        for name, numbers in parameters.numbers.items():
+            require(name.isdecimal() and int(name) < nodes.count, f"node {name!r} does not exist")
+            held = _numbers(nodes, self.genes, 0, int(name))
+            require(
+                len(numbers) == len(held) and np.isfinite(numbers).all(),
+                f"node {name} needs {len(held)} numbers",
+            )
+            held[:] = np.sort(numbers) if nodes.judges[int(name)] else numbers
+
+    @classmethod
+    def of(cls, nodes: Nodes, genes: Genes, graph: int) -> Self:
+        """One graph of a population."""
+        targets, firsts = genes.connections[graph].tolist(), [*nodes.first_branch.tolist(), nodes.branches]
+        holders = np.flatnonzero(nodes.continuous | (~nodes.judges & bool(genes.values.size))).tolist()
+        parameters = Graph(
+            nodes.functions.tolist(),
+            [targets[firsts[node] : firsts[node + 1]] for node in range(nodes.count)],
+            nodes.judgment_cap,
+            int(genes.starts[graph]),
+            {str(node): _numbers(nodes, genes, graph, node).tolist() for node in holders},
+        )
+        return cls(nodes.reader, parameters)
+
+    @classmethod
+    def for_env(
+        cls,
+        env: Any,
+        connections: Sequence[Sequence[int]],
+        *,
+        judgment_cap: int | None = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Your own `connections[node][branch]`, on nodes in the paper's layout."""
+        with Task(env, env_kwargs) as task:
+            reader, _ = reader_for(task)
+        kinds = len(reader.interface.judgments) + len(reader.interface.actions.names)
+        nodes = Nodes.evenly(reader, max(1, round(len(connections) / kinds)), judgment_cap)
+        rows = [[operator.index(target) for target in targets] for targets in connections]
+        return cls(reader, Graph(nodes.functions.tolist(), rows, nodes.judgment_cap))
+
+    @functools.cached_property
+    def players(self) -> Players:
+        return self.nodes.players(self.genes)
+
+    @property
+    def connections(self) -> list[list[int]]:
+        """A copy of `connections[node][branch]`."""
+        return [list(targets) for targets in self.parameters.connections]
+
+    @property
+    def current_nodes(self) -> list[int]:
+        """Where each agent's next step begins."""
+        return self._turns.lanes.memory[:, 0].tolist()
+
+    @property
+    def transited(self) -> set[Branch]:
+        """The (node, branch) pairs followed so far. `reset` keeps them."""
+        branches = np.flatnonzero(self._turns.lanes.marks[0])
+        owners = self.nodes.owner[branches]
+        return set(zip(owners.tolist(), (branches - self.nodes.first_branch[owners]).tolist(), strict=True))
+
+    def clear_transited(self) -> None:
+        self._turns.lanes.marks[:] = 0
+
+
+class Champion:
+    """Gives the same policy object for as long as the best graph stays the same, so it is scored once."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes, self._genes = nodes, [b""]
+
+    def policy(self, genes: Genes, graph: int) -> GraphPolicy:
+        chosen = [array[graph].tobytes() for array in genes]
+        if chosen != self._genes:
+            self._genes, self._policy = chosen, GraphPolicy.of(self._nodes, genes, graph)
+        return self._policy
+
+
+def _numbers(nodes: Nodes, genes: Genes, graph: int, node: int) -> np.ndarray:
+    return (genes.thresholds if nodes.judges[node] else genes.values)[graph, node]

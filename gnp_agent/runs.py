@@ -1,0 +1,136 @@
+"""A run's folder: one writer at a time, and a result that is never overwritten."""
+
+import contextlib
+import csv
+import dataclasses
+import hashlib
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gnp_agent.files import PathLike, csv_text, read_document, reading, write_document, write_text
+from gnp_agent.interface import JudgmentFunctions, require
+from gnp_agent.policy import Policy, load
+from gnp_agent.result import History, Recipe, Result, Summary
+
+
+def fields_of(shape: type, source: Any) -> dict[str, Any]:
+    return {field.name: getattr(source, field.name) for field in dataclasses.fields(shape)}
+
+
+def folder_name(*parts: object, distinct_by: Any) -> Path:
+    """A default folder under runs/: readable parts, then a hash of all that makes it distinct."""
+    digest = hashlib.sha256(json.dumps(distinct_by, sort_keys=True).encode()).hexdigest()[:6]
+    return Path("runs", "_".join(re.sub(r"[^\w-]+", "-", str(part))[:40] for part in (*parts, digest)))
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only process that writes here. The system frees the lock however the process ends."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(
+            f"another process is writing to {folder}; wait for it, or choose another folder"
+        ) from None
+    try:
+        for stale in folder.glob(".*.partial*"):
+            stale.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def differences(saved: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
+    for name in {**saved, **asked}:
+        old, new = saved.get(name), asked.get(name)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from differences(old, new)
+        elif old != new:
+            yield f"{name} is {old!r:.60} there and {new!r:.60} here"
+
+
+class RunFolder:
+    """result.json marks a finished run. Until then, settings.json says what the run is."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.checkpoint = self.path / "checkpoint.npz"
+        self._result, self._settings = self.path / "result.json", self.path / "settings.json"
+        self._policy, self._history = self.path / "policy.json", self.path / "history.csv"
+
+    @property
+    def finished(self) -> bool:
+        return self._result.exists()
+
+    @property
+    def started(self) -> bool:
+        return self.finished or self._settings.exists()
+
+    def recipe(self) -> Recipe:
+        if self.finished:
+            return Recipe(**fields_of(Recipe, self.summary()))
+        require(self._settings.exists(), f"{self.path} is not a run's folder: it has no result.json")
+        return read_document("settings", self._settings, Recipe)
+
+    def summary(self) -> Summary:
+        return read_document("result", self._result, Summary)
+
+    def history(self) -> History:
+        with reading("history", self._history), self._history.open(encoding="utf-8-sig", newline="") as file:
+            return [
+                {name.removeprefix("'"): json.loads(cell) for name, cell in row.items() if cell}
+                for row in csv.DictReader(file)
+            ]
+
+    def result(self, judgments: JudgmentFunctions | None = None) -> Result:
+        require(self.finished, f"{self.path} holds no finished run")
+        return Result(
+            **fields_of(Summary, self.summary()), policy=load(self._policy, judgments), history=self.history()
+        )
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuse a folder that holds anything but this run."""
+        if self.started:
+            changes = list(differences(dataclasses.asdict(self.recipe()), dataclasses.asdict(recipe)))
+            require(
+                not changes, f"{self.path} holds another run: {'; '.join(changes[:3])}. Choose another folder"
+            )
+        else:
+            taken = [path.name for path in (self._policy, self._history, self.checkpoint) if path.exists()]
+            require(
+                not taken, f"{self.path} has a {' and a '.join(taken)} of no known run. Choose another folder"
+            )
+
+    def claim(self, recipe: Recipe) -> None:
+        self.check(recipe)
+        if not self.finished:
+            write_document("settings", self._settings, recipe)
+
+    def save_progress(self, policy: Policy, history: History) -> None:
+        if hasattr(policy, "save"):
+            policy.save(self._policy)
+        names, text = list({name: None for row in history for name in row}), io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(map(csv_text, names))
+        writer.writerows([row.get(name) for name in names] for row in history)
+        write_text(self._history, text.getvalue())
+
+    def finish(self, result: Result) -> None:
+        """Save a result in a claimed folder."""
+        self.save_progress(result.policy, result.history)
+        write_document("result", self._result, Summary(**fields_of(Summary, result)))
+        self.checkpoint.unlink(missing_ok=True)
+        self._settings.unlink(missing_ok=True)
+
+
+def load_result(folder: PathLike, judgments: JudgmentFunctions | None = None) -> Result:
+    """The result that `train` saved in a folder."""
+    return RunFolder(folder).result(judgments)

@@ -1,0 +1,102 @@
+"""The one evaluator: the reported fitness of any policy, on episodes that lie outside the budget."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+
+from gnp_agent.interface import require
+from gnp_agent.making import EnvSource
+from gnp_agent.policy import CompiledPolicy
+from gnp_agent.result import Score
+from gnp_agent.rollout.lanes import Jobs, Outcomes, new_outcomes
+from gnp_agent.rollout.stepwise import EnvError
+from gnp_agent.task import FIRST_SCORING_SEED, Task
+from gnp_gym.game import episode_key
+from gnp_gym.maze.game import Maze
+from gnp_gym.tileworld.game import Tileworld
+from gnp_gym.tileworld.rules import STEP_REWARD
+
+RANDOM_WORLDS, OTHER_EPISODES = 1000, 100
+# Episodes started at once, which bounds memory in large mazes.
+CHUNK = 1000
+
+
+def scoring_keys(task: Task) -> np.ndarray:
+    """Every episode of a task that lists them; otherwise seeds that training never uses."""
+    if task.listed_episodes:
+        return np.arange(task.listed_episodes, dtype=np.uint64)
+    count = RANDOM_WORLDS if isinstance(task.game, Tileworld) else OTHER_EPISODES
+    return FIRST_SCORING_SEED + np.arange(count, dtype=np.uint64)
+
+
+@functools.lru_cache(4)
+def _game_keys(seeds: tuple[int, ...]) -> np.ndarray:
+    """What our envs draw on `reset(seed=...)`."""
+    return np.array([episode_key(seeding.np_random(seed)[0]) for seed in seeds], np.uint64)
+
+
+def replay(task: Task, policy: Any, keys: np.ndarray) -> Outcomes:
+    """Exactly what `policy.act` would get from the env in each of these episodes."""
+    if not isinstance(policy, CompiledPolicy):
+        return _replay_by_acting(task, policy, keys)
+    players, parts = policy.players, []
+    for first in range(0, len(keys), CHUNK):
+        chunk = keys[first : first + CHUNK]
+        jobs = Jobs(np.zeros(len(chunk), int), np.arange(len(chunk)))
+        if task.compiles(players.reader):
+            chunk = chunk if task.listed_episodes else _game_keys(tuple(chunk.tolist()))
+            parts.append(task.compiled.play(players, chunk, jobs, task.step_limit))
+        else:
+            parts.append(task.stepwise.play(players, chunk, jobs, task.step_limit))
+    return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _replay_by_acting(task: Task, policy: Any, keys: np.ndarray) -> Outcomes:
+    outcomes, env = new_outcomes(len(keys), 0), task.make()
+    try:
+        for episode, key in enumerate(keys.tolist()):
+            reset = task.reset_arguments(key)
+            observation, terminated, truncated = env.reset(**reset)[0], False, False
+            policy.reset()
+            while not (terminated or truncated):
+                observation, reward, terminated, truncated, _ = env.step(policy.act(observation))
+                require(math.isfinite(reward), f"the reward is {reward}")
+                outcomes.returns[episode] += reward
+                outcomes.steps[episode] += 1
+            outcomes.terminated[episode], outcomes.tally[episode] = terminated, task.tally(env)
+    except Exception as error:
+        raise EnvError.of(task, reset, error) from error
+    finally:
+        env.close()
+    return outcomes
+
+
+def score(task: Task, policy: Any) -> Score:
+    outcomes, game = replay(task, policy, scoring_keys(task)), task.game
+    count = len(outcomes.returns)
+    if isinstance(game, Tileworld):
+        fitness = float(outcomes.returns.sum()) - STEP_REWARD * task.step_limit * count
+        tiles = float(outcomes.tally.sum())
+        if task.listed_episodes:
+            measure = f"Eq. 16 summed over {count} world{'s' * (count > 1)}"
+            return Score(fitness, measure, True, bool(outcomes.terminated.all()), tiles)
+        measure = f"Eq. 16 per ten worlds, over {count:,} unseen worlds"
+        return Score(fitness * 10 / count, measure, True, None, tiles * 10 / count)
+    if isinstance(game, Maze) and task.listed_episodes:
+        steps = int(outcomes.steps.sum())
+        optimal = bool(outcomes.terminated.all()) and steps <= round(game.optimum * count)
+        return Score(steps / count, f"mean steps over all {count} starts", False, optimal)
+    fitness, threshold = float(outcomes.returns.mean()), task.reward_threshold
+    success = None if threshold is None else fitness >= threshold
+    return Score(fitness, f"mean return over {count} unseen seeds", True, success)
+
+
+def evaluate(policy: Any, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> Score:
+    """The reported fitness of a policy, or of anything with `reset()` and `act(observation)`."""
+    with Task(env, env_kwargs) as task:
+        task.check(policy)
+        return score(task, policy)

@@ -1,0 +1,136 @@
+"""An env as the trainer sees it: how to make it, which episodes it has, and how to play many of them."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from gnp_agent.interface import Reader, require
+from gnp_agent.making import EnvSource, Team, make_env, name_of, plain_game, step_limit_of
+from gnp_agent.rollout.compiled import CompiledRollout
+from gnp_agent.rollout.lanes import Jobs, Outcomes, Players
+from gnp_agent.rollout.stepwise import StepwiseRollout
+from gnp_gym.game import TALLY
+from gnp_gym.maze.game import Maze
+from gnp_gym.tileworld.game import Tileworld
+
+# Training resets envs with seeds below this, and scoring with seeds from it on.
+FIRST_SCORING_SEED = 1_000_000_000
+
+
+class Task:
+    """An episode is named by a key: its index if the env has few enough to list, and otherwise a seed."""
+
+    def __init__(self, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None, workers: int = 1) -> None:
+        self.source = env.removeprefix("gnp_gym:") if isinstance(env, str) else env
+        self.name, self.env_kwargs, self.workers = name_of(self.source), dict(env_kwargs or {}), workers
+        sample = self.make()
+        try:
+            self.step_limit = step_limit_of(sample, self.name)
+            self.game = plain_game(sample)
+            self.team = Team.of(sample)
+            spec = getattr(sample, "spec", None)
+        finally:
+            sample.close()
+        self.reward_threshold: float | None = spec and spec.reward_threshold
+        self.vectorised = bool(
+            isinstance(self.source, str) and spec and spec.vector_entry_point and not self.team.game
+        )
+        self.listed_episodes = self.game.distinct_episodes if self.game else None
+        if self.game:
+            self.env_kwargs |= self.game.portable_options()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for name in ("compiled", "stepwise"):
+            if name in vars(self):
+                vars(self).pop(name).close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("compiled", "stepwise")}
+
+    @functools.cached_property
+    def compiled(self) -> CompiledRollout:
+        assert self.game
+        return CompiledRollout(self.game, self.workers)
+
+    @functools.cached_property
+    def stepwise(self) -> StepwiseRollout:
+        return StepwiseRollout(self)
+
+    @property
+    def family(self) -> str:
+        """Which of the paper's settings apply: "Tileworld", "Woods1", "maze" (Maze5's) or "other"."""
+        if isinstance(game := self.team.game, Maze):
+            return "Woods1" if game.name == "Woods1" else "maze"
+        return "Tileworld" if game else "other"
+
+    @property
+    def fixed_worlds(self) -> bool:
+        """Whether every fitness evaluation plays the same episodes."""
+        return isinstance(self.game, Tileworld) and self.listed_episodes is not None
+
+    @property
+    def episodes_per_evaluation(self) -> int:
+        if self.fixed_worlds and self.listed_episodes:
+            return self.listed_episodes
+        return 20 if isinstance(self.team.game, Maze) else 10
+
+    def make(self, **more: Any) -> Any:
+        """A new env, with Gymnasium's `reset` and `step` even if it is PettingZoo's. The caller closes it."""
+        return make_env(self.source, self.env_kwargs | more)
+
+    def make_vector(self, count: int) -> gym.vector.VectorEnv:
+        assert isinstance(self.source, str)
+        return gym.make_vec(self.source, count, **self.env_kwargs)
+
+    @staticmethod
+    def training_seed(key: int) -> int:
+        return key % FIRST_SCORING_SEED
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The keys of random training episodes."""
+        return rng.integers(self.listed_episodes or FIRST_SCORING_SEED, size=count, dtype=np.uint64)
+
+    def reset_arguments(self, key: int) -> dict[str, Any]:
+        """What makes `env.reset` begin this episode."""
+        if not self.listed_episodes:
+            return {"seed": key}
+        return {
+            "options": {"start": self.game.starts[key]} if isinstance(self.game, Maze) else {"world": key}
+        }
+
+    def tally(self, env: Any) -> int:
+        """How many tiles this env has dropped, or how many agents have left its maze."""
+        return int(env.unwrapped.batch.pieces[TALLY, 0]) if self.game else 0
+
+    def compiles(self, reader: Reader) -> bool:
+        """Whether rollouts run in compiled code. Only those are known to be deterministic."""
+        return self.game is not None and self.team.judged and not reader.interface.custom
+
+    def pairs_episodes(self, reader: Reader) -> bool:
+        """Whether, in training, jobs with the same key begin alike."""
+        return not self.vectorised or reader.interface.custom
+
+    def play(self, players: Players, keys: np.ndarray, jobs: Jobs, step_limit: int | None = None) -> Outcomes:
+        """Play training episodes by the fastest route."""
+        step_limit = min(step_limit or self.step_limit, self.step_limit)
+        if self.compiles(players.reader):
+            return self.compiled.play(players, keys, jobs, step_limit)
+        if not self.pairs_episodes(players.reader) and not players.lanes:
+            return self.stepwise.play_vectorised(players, keys, jobs, step_limit)
+        if self.workers > 1 and not players.learns:
+            return self.stepwise.play_in_processes(players, keys, jobs, step_limit, self.workers)
+        return self.stepwise.play(players, keys, jobs, step_limit)
+
+    def check(self, policy: Any) -> None:
+        """Refuse a policy that was made for other spaces."""
+        interface = getattr(policy, "interface", None)
+        require(
+            interface is None or interface.spaces == self.team.spaces,
+            f"this policy is for {interface and interface.spaces}; but {self.name} has {self.team.spaces}",
+        )
