@@ -1,0 +1,1 @@
+"""Many trials: running them, comparing them, and reporting on them."""
