@@ -39,7 +39,7 @@ class Painter:
         self._pixels = np.empty((height, width, 3), np.uint8)
         self._canvas = pygame.image.frombuffer(self._pixels.data, self.size, "RGB")
         self._canvas.fill(BACKGROUND)
-        self._shown = np.full(game.shape, -1).ravel()
+        self._shown = np.full(game.shape, -1)
 
     def cell_centre(self, row: int, column: int) -> tuple[float, float]:
         """A cell's (x, y) in a frame."""
@@ -47,10 +47,7 @@ class Painter:
 
     def agent_centres(self, batch: Any, lane: int = 0) -> list[tuple[float, float] | None]:
         """Each agent's (x, y) in a frame, or None if it has left."""
-        positions = self.game.scenes(batch, slice(lane, lane + 1)).positions[:, 0].tolist()
-        return [
-            None if cell < 0 else self.cell_centre(*divmod(cell, self.game.shape[1])) for cell in positions
-        ]
+        return [place and self.cell_centre(*place) for place in self.game.places(batch, lane)]
 
     def frame(self, batch: Any, lane: int, figures: Mapping[str, str]) -> np.ndarray:
         """A new uint8 `[y, x, 3]` picture of one episode."""
@@ -62,9 +59,8 @@ class Painter:
         game, size = self.game, self.cell_size
         glyphs, agents = game.snapshot(batch, lane)
         looks = glyphs + agents * len(game.glyphs)
-        for cell in np.flatnonzero(looks != self._shown).tolist():
-            row, column = divmod(cell, game.shape[1])
-            image = sprite(size, game.glyphs[glyphs[cell]], int(agents[cell]), game.agents > 1)
+        for row, column in np.argwhere(looks != self._shown).tolist():
+            image = sprite(size, game.glyphs[glyphs[row, column]], agents.item(row, column), game.agents > 1)
             self._canvas.blit(image, (self._left + column * size, self._top + row * size))
         self._shown = looks
 

@@ -4,9 +4,11 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
+
+from gnp_gym.observations import mark_planes
 
 # The row of `pieces` that counts what the team has achieved: tiles dropped, or agents arrived.
 TALLY = 0
@@ -25,12 +27,8 @@ def fingerprint(*parts: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-class Scenes(NamedTuple):
-    """Episodes in the map's own rows and columns, whatever the rules' batch looks like."""
-
-    ground: np.ndarray  # uint8 [lane, row, column]: each cell's kind, with floor (0) under the agents
-    positions: np.ndarray  # [agent, lane]: row * columns + column, or -1 for an agent that has left
-    headings: np.ndarray  # [agent, lane]: north first, clockwise; 0 where agents have none
+def _only(batch: Any, lane: int) -> Any:
+    return batch._replace(pieces=batch.pieces[:, lane : lane + 1])
 
 
 class Game(ABC):
@@ -45,7 +43,8 @@ class Game(ABC):
     judgments: ClassVar[Mapping[str, tuple[str, ...]]]  # what one agent observes, and each value's name
     actions: ClassVar[tuple[str, ...]]
     tally: ClassVar[str]  # the name of the TALLY row in an env's info
-    kinds: ClassVar[int]  # of ground
+    margin: ClassVar[int]  # the rows and columns that a board has around its map
+    kinds: ClassVar[int]  # of ground, floor (0) included
     glyphs: ClassVar[str]  # each kind of ground as text, then an agent with each heading
     planes: ClassVar[tuple[str, ...]]  # the same but for floor; a grid observation adds one for each agent
 
@@ -76,35 +75,34 @@ class Game(ABC):
         return dict(self._portable)
 
     @abstractmethod
-    def scenes(self, batch: Any, lanes: slice) -> Scenes:
-        """These episodes as they look from outside."""
+    def team(self, batch: Any) -> tuple[np.ndarray, np.ndarray]:
+        """`[agent, lane]`: each agent's index into its board (-1 once it has left), and its heading."""
 
     @abstractmethod
     def target(self, batch: Any, lane: int) -> int:
         """The tally at which an episode ends."""
 
-    def departed(self, batch: Any, lane: int) -> list[bool]:
-        """Whether each agent has left an episode."""
-        return [False] * self.agents
+    def places(self, batch: Any, lane: int) -> list[tuple[int, int] | None]:
+        """Each agent's (row, column) in the map, or None once it has left."""
+        width, margin = self.shape[1] + 2 * self.margin, self.margin
+        cells = self.team(_only(batch, lane))[0][:, 0].tolist()
+        return [None if cell < 0 else (cell // width - margin, cell % width - margin) for cell in cells]
+
+    def snapshot(self, batch: Any, lane: int) -> tuple[np.ndarray, np.ndarray]:
+        """`[row, column]`: each cell's index in `glyphs`, and the agent on it (0 if there is none)."""
+        (rows, columns), margin = self.shape, self.margin
+        cells, headings = self.team(_only(batch, lane))
+        inside = np.flatnonzero(cells >= 0)
+        layers = np.zeros((2, batch.boards.shape[1]), np.int64)
+        layers[0] = batch.boards[lane]
+        layers[:, cells[inside, 0]] = self.kinds + headings[inside, 0], inside
+        width = columns + 2 * margin
+        layers = layers[:, margin * width : (margin + rows) * width].reshape(2, rows, width)
+        glyphs, agents = layers[:, :, margin : margin + columns]
+        return glyphs, agents
 
     def grids(self, batch: Any) -> np.ndarray:
         """uint8 `[lane, plane, row, column]`: 1 where the plane's thing is."""
-        ground, positions, headings = self.scenes(batch, slice(None))
-        lanes, kinds = len(ground), np.arange(1, self.kinds, dtype=np.uint8)
-        grids = np.zeros((lanes, len(self.planes) + self.agents, ground[0].size), np.uint8)
-        np.equal(ground.reshape(lanes, 1, -1), kinds[:, None], out=grids[:, : len(kinds)].view(bool))
-        agent, lane = np.nonzero(positions >= 0)
-        cell = positions[agent, lane]
-        grids[lane, len(kinds) + headings[agent, lane], cell] = grids[
-            lane, len(self.planes) + agent, cell
-        ] = 1
-        return grids.reshape(lanes, -1, *self.shape)
-
-    def snapshot(self, batch: Any, lane: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each cell of one episode, its index in `glyphs`, and the agent on it (0 if there is none)."""
-        ground, positions, headings = self.scenes(batch, slice(lane, lane + 1))
-        glyphs, agents = ground.ravel(), np.zeros(ground.size, np.int64)
-        (inside,) = np.nonzero(positions[:, 0] >= 0)
-        glyphs[positions[inside, 0]] = self.kinds + headings[inside, 0]
-        agents[positions[inside, 0]] = inside
-        return glyphs, agents
+        grids = np.zeros((len(batch.boards), len(self.planes) + self.agents, *self.shape), np.uint8)
+        mark_planes(batch.boards, self.margin, self.kinds, *self.team(batch), grids)
+        return grids

@@ -45,9 +45,9 @@ class ParallelGridEnv(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
-        observation, info = self.team.reset(seed=seed, options=options)
+        observation, self._info = self.team.reset(seed=seed, options=options)
         self.agents = self.possible_agents.copy()
-        return self._split(observation), {agent: info.copy() for agent in self.agents}
+        return self._split(observation), {agent: self._info.copy() for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         if not self.team.started:
@@ -57,8 +57,11 @@ class ParallelGridEnv(ParallelEnv):
             return {}, {}, {}, {}, {}
         observation, reward, finished, _, info = self.team.step(self._joined(actions))
         observations = self._split(observation)
-        left = self.game.departed(self.team.batch, 0)
-        terminated = {agent: finished or left[self._indices[agent]] for agent in acting}
+        terminated = dict.fromkeys(acting, finished)
+        if info != self._info and not finished:  # no agent leaves without a rise in the tally
+            places = self.game.places(self.team.batch, 0)
+            terminated = {agent: places[self._indices[agent]] is None for agent in acting}
+        self._info = info
         truncated = self.max_cycles is not None and self.team.steps >= self.max_cycles
         self.agents = [] if truncated else [agent for agent in acting if not terminated[agent]]
         infos = {agent: info.copy() for agent in acting}

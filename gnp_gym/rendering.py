@@ -46,7 +46,7 @@ class Renderer:
         if self.mode != "ansi":
             return self.painter.frame(batch, lane, figures)
         glyphs = np.frombuffer(game.glyphs.encode(), np.uint8)[game.snapshot(batch, lane)[0]]
-        rows = [row.tobytes().decode() for row in glyphs.reshape(game.shape)]
+        rows = [row.tobytes().decode() for row in glyphs]
         return "\n".join(["  ".join(map(" ".join, figures.items())), *rows, ""])
 
     def show(self, frames: Sequence[np.ndarray], fps: float) -> None:

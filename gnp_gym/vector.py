@@ -15,6 +15,7 @@ from gnp_gym.checks import checked_actions, step_limit, whole_number
 from gnp_gym.env import INT64, GridEnv
 from gnp_gym.episodes import Episodes
 from gnp_gym.game import TALLY, episode_key
+from gnp_gym.observations import transpose
 
 _MOST_IN_WINDOW = 16
 
@@ -127,7 +128,10 @@ class VectorGridEnv(VectorEnv):
         if self.observation == "grid":
             return self.game.grids(self.batch)
         self._episodes.observe()
-        return self._episodes.judgments.reshape(-1, self.num_envs).T.astype(INT64, order="C")
+        judgments = self._episodes.judgments.reshape(-1, self.num_envs)
+        observations = np.empty(judgments.shape[::-1], INT64)
+        transpose(judgments, observations)
+        return observations
 
     def _info(self, mask: np.ndarray | None = None) -> dict[str, Any]:
         name, tally = self.game.tally, self.batch.pieces[TALLY].astype(INT64)

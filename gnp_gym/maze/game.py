@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gnp_gym.checks import whole_number
-from gnp_gym.game import Game, Scenes, fingerprint
+from gnp_gym.game import Game, fingerprint
 from gnp_gym.maps import is_text, read_text
 from gnp_gym.maze import maps, rules
 from gnp_gym.maze.classics import CLASSICS, Classic
@@ -25,7 +25,7 @@ class Maze(Game):
     judgments = dict.fromkeys(DIRECTIONS, ("floor", "obstacle", "goal"))
     actions = tuple(f"move {direction}" for direction in DIRECTIONS)
     tally = "arrived"
-    kinds, glyphs = 3, ".#G@&"  # the last is a goal that an agent has reached
+    margin, kinds, glyphs = 0, 3, ".#G@&"  # the last is a goal that an agent has reached
     planes = ("obstacle", "goal", "agent")
 
     def __init__(
@@ -81,19 +81,16 @@ class Maze(Game):
         # A multiple of the number of starts leaves agent 0 in place, and still scatters the others.
         return key if self.agents == 1 else key + (drawn >> 32) * len(self.starts)
 
-    def scenes(self, batch: Batch, lanes: slice) -> Scenes:
-        positions = batch.pieces[rules.FIRST_AGENT :, lanes]
-        return Scenes(self.cells[None].repeat(positions.shape[1], 0), positions, np.zeros_like(positions))
+    def team(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        cells = batch.pieces[rules.FIRST_AGENT :]
+        return cells, np.zeros(cells.shape, cells.dtype)
 
     def target(self, batch: Batch, lane: int) -> int:
         return self.agents
 
-    def departed(self, batch: Batch, lane: int) -> list[bool]:
-        return [cell == rules.OUTSIDE for cell in batch.pieces[rules.FIRST_AGENT :, lane].tolist()]
-
     def snapshot(self, batch: Batch, lane: int) -> tuple[np.ndarray, np.ndarray]:
         glyphs, agents = super().snapshot(batch, lane)
         # An episode does not record by which goal an agent left, so only a sole goal can show it.
-        if batch.pieces[rules.ARRIVED, lane] and len(goals := np.flatnonzero(glyphs == rules.GOAL)) == 1:
-            glyphs[goals], agents[goals] = self.glyphs.index("&"), self.departed(batch, lane).index(True)
+        if batch.pieces[rules.ARRIVED, lane] and np.count_nonzero(goal := glyphs == rules.GOAL) == 1:
+            glyphs[goal], agents[goal] = self.glyphs.index("&"), self.places(batch, lane).index(None)
         return glyphs, agents

@@ -1,5 +1,6 @@
 """Tileworld's checked options, and what its episodes look like from outside."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gnp_gym.checks import whole_number
-from gnp_gym.game import Game, Scenes, fingerprint
+from gnp_gym.game import Game, fingerprint
 from gnp_gym.maps import is_text, read_text
 from gnp_gym.tileworld import maps, rules
 from gnp_gym.tileworld.rules import AGENT, HOLE, MARGIN, OBSTACLE, TILE, Batch
@@ -20,6 +21,7 @@ NAMED_WORLDS: dict[str, Callable[..., maps.Worlds]] = {
     "T2": partial(maps.reshuffled_worlds, OBSTACLE, HOLE, TILE),
     "random": maps.random_worlds,
 }
+_sections = inspect.unwrap(rules.sections)  # plain Python: quicker to call, and nothing to compile
 _CONTENTS = ("floor", "obstacle", "tile", "hole", "agent")
 _DIRECTIONS = ("ahead", "behind", "to the left", "to the right", "none")
 
@@ -33,7 +35,7 @@ class Tileworld(Game):
     )
     actions = ("move forward", "turn left", "turn right", "stay")
     tally = "dropped"
-    kinds, glyphs = AGENT, maps.GLYPHS
+    margin, kinds, glyphs = MARGIN, AGENT, maps.GLYPHS
     planes = ("obstacle", "tile", "hole", "facing north", "facing east", "facing south", "facing west")
 
     def __init__(
@@ -95,13 +97,9 @@ class Tileworld(Game):
             return drawn
         return whole_number("world", world, 0, (self.distinct_episodes or 2**64) - 1)
 
-    def scenes(self, batch: Batch, lanes: slice) -> Scenes:
-        boards = batch.boards[lanes]
-        ground = boards.reshape(len(boards), -1, batch.width)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
-        ground *= ground != AGENT
-        rows, columns = np.divmod(rules.agent_cells(batch, lanes), batch.width)  # type: ignore[arg-type]
-        headings = rules.sections.py_func(batch)[1]  # type: ignore[attr-defined]
-        return Scenes(ground, (rows - MARGIN) * self.shape[1] + columns - MARGIN, headings[:, lanes])
+    def team(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        every_lane: Any = slice(None)
+        return rules.agent_cells(batch, every_lane), _sections(batch)[1]
 
     def target(self, batch: Batch, lane: int) -> int:
         return int(batch.pieces[rules.DROPPED, lane] + batch.pieces[rules.TILES_LEFT, lane])
