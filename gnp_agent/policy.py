@@ -18,6 +18,7 @@ from gnp_agent.rollout.turns import Turns
 # The only classes that a file can ask for.
 KINDS = {
     "graph": "gnp_agent.graph.policy:GraphPolicy",
+    "tree": "gnp_agent.baselines.tree:TreePolicy",
 }
 
 

@@ -10,6 +10,7 @@ DEFAULT = "gnp-simplified"
 ALGORITHMS = {
     "gnp-uniform": "paper:Uniform",
     "gnp-simplified": "paper:Simplified",
+    "gp": "gp:GP",
 }
 
 

@@ -2,6 +2,7 @@
 
 In a deterministic env, a child repeats each episode in which its parent transited none of the
 branches that changed. It inherits that episode's return and transited branches exactly.
+A branch here is whatever the players mark: in a GP tree, a node.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,7 @@ import numpy as np
 
 from gnp_agent.algorithms import branch_sets
 from gnp_agent.arena import Arena
-from gnp_agent.graph.nodes import Genes, Nodes
-from gnp_agent.rollout.lanes import Jobs
+from gnp_agent.rollout.lanes import Jobs, Players
 from gnp_gym.compiled import kernel
 
 
@@ -68,25 +68,26 @@ def _enter(record: Record, jobs: Jobs, returns: np.ndarray, transited: np.ndarra
 
 def evaluate(
     arena: Arena,
-    nodes: Nodes,
-    genes: Genes,
+    players: Players,
     keys: np.ndarray,
-    elders: Genes,
     parents: np.ndarray,
+    differs: np.ndarray,
+    heirs: np.ndarray,
     old: Record,
-    inherit: bool,
 ) -> tuple[Record, np.ndarray]:
-    """The children's record, and for each the set of branches in which it differs from its parent."""
-    differs = np.zeros((len(parents), old.transited.shape[1] * 64), bool)
-    differs[:, : nodes.branches] = genes.connections != elders.connections.take(parents, axis=0)
-    changed = branch_sets.packed(differs)
-    heirs = (genes.starts == elders.starts[parents]) & (inherit and arena.deterministic)
+    """The children's record, and `differs[child, branch]`, where each is unlike its parent, as sets.
 
-    record = blank_record(len(parents), len(keys), nodes.branches)._replace(keys=keys)
+    Only the children that `heirs` flags may inherit.
+    """
+    padded = np.zeros((len(parents), players.marks), bool)
+    padded[:, : differs.shape[1]] = differs
+    changed, heirs = branch_sets.packed(padded), heirs & arena.deterministic
+
+    record = blank_record(len(parents), len(keys), players.marks)._replace(keys=keys)
     every = Jobs(*np.empty((2, record.returns.size), int))
     count = _inherit(old, record, parents, changed, heirs, every)
     jobs = Jobs(every.player[:count], every.episode[:count])
-    outcomes = arena.play(nodes.players(genes), keys, jobs)
+    outcomes = arena.play(players, keys, jobs)
     arena.charge(record.returns.size - count)
     _enter(record, jobs, outcomes.returns, branch_sets.packed(outcomes.marks))
     return record, changed

@@ -73,9 +73,10 @@ class Uniform(Generational):
             rates = evolution_rates(self.settings, transited, proven, evolvable, isinstance(self, Simplified))
             self.genes = self.breed(parents, evolvable)
         keys = self.arena.draw_evaluations(1, self.rng)
-        inherit = bred and self.settings.inherit
+        differs = self.genes.connections != elders.connections.take(parents, axis=0)
+        heirs = (self.genes.starts == elders.starts[parents]) & (bred and self.settings.inherit)
         self.played, changed = evaluate(
-            self.arena, self.nodes, self.genes, keys, elders, parents, self.played, inherit
+            self.arena, self.nodes.players(self.genes), keys, parents, differs, heirs, self.played
         )
         self.proven = proven & ~changed | self.played.transited
         return {

@@ -1,0 +1,1 @@
+"""The policies and kernels of the algorithms that GNP is compared with."""
