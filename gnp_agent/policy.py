@@ -19,6 +19,7 @@ from gnp_agent.rollout.turns import Turns
 KINDS = {
     "graph": "gnp_agent.graph.policy:GraphPolicy",
     "tree": "gnp_agent.baselines.tree:TreePolicy",
+    "table": "gnp_agent.baselines.table:TablePolicy",
 }
 
 

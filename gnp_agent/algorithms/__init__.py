@@ -11,6 +11,7 @@ ALGORITHMS = {
     "gnp-uniform": "paper:Uniform",
     "gnp-simplified": "paper:Simplified",
     "gp": "gp:GP",
+    "sarsa": "sarsa:Sarsa",
 }
 
 

@@ -1,0 +1,96 @@
+"""A policy that looks its action up by state. A state is some judgments' outcomes, as one number."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gnp_agent.interface import Interface, Reader, require
+from gnp_agent.policy import CompiledPolicy
+from gnp_agent.rollout.lanes import Lanes, Players
+from gnp_gym.compiled import inline, kernel
+
+MAX_STATES = 2**53  # JSON tools round larger numbers
+
+
+class Digits(NamedTuple):
+    """A state's number has one digit for each judgment; the first is the lowest."""
+
+    judgments: np.ndarray  # uint32 [digit]
+    weights: np.ndarray  # int64 [digit]
+    states: int
+
+
+def digits_of(interface: Interface, judgments: Sequence[int]) -> Digits:
+    count = len(interface.judgments)
+    require(
+        judgments and len(set(judgments)) == len(judgments) and 0 <= min(judgments) <= max(judgments) < count,
+        f"the judgments of a state must be distinct numbers from 0 to {count - 1}, not {list(judgments)}",
+    )
+    bases = interface.outcome_counts[list(judgments)].tolist()
+    require(
+        math.prod(bases) <= MAX_STATES,
+        f"{len(bases)} judgments make more than 2**53 states, too many for a table: "
+        "choose some with the setting judgments=[0, 1, ...], or use fewer bins",
+    )
+    return Digits(np.array(judgments, np.uint32), np.cumprod([1, *bases[:-1]]), math.prod(bases))
+
+
+@inline
+def state_of(digits: Digits, lanes: Lanes, agent: int, lane: int) -> int:
+    state = 0
+    for digit in range(len(digits.judgments)):
+        state += digits.weights[digit] * lanes.judgments[agent, digits.judgments[digit], lane]
+    return state
+
+
+class Lookup(NamedTuple):
+    digits: Digits
+    states: np.ndarray  # int64, ascending, and then one that is past every state
+    actions: np.ndarray  # uint16, for each of those
+
+
+@kernel
+def look_up(lookup: Lookup, lanes: Lanes, count: int) -> None:
+    for agent in range(len(lanes.actions)):
+        for lane in range(count):
+            state = state_of(lookup.digits, lanes, agent, lane)
+            row = np.searchsorted(lookup.states, state)
+            lanes.actions[agent, lane] = lookup.actions[row] if lookup.states[row] == state else 0
+
+
+@dataclass(frozen=True)
+class Table:
+    judgments: list[int]  # those that make up a state
+    states: list[int]  # ascending
+    actions: list[int]  # for each state; any other state gets action 0
+
+
+class TablePolicy(CompiledPolicy):
+    """All agents share the table. It remembers nothing between steps."""
+
+    kind = "table"
+    Parameters = Table
+    parameters: Table
+
+    def __init__(self, reader: Reader, parameters: Table) -> None:
+        super().__init__(reader, parameters)
+        digits = digits_of(reader.interface, parameters.judgments)
+        states, actions = np.array([*parameters.states, digits.states]), np.array([*parameters.actions, 0])
+        require(len(states) == len(actions), "the table's states and actions differ in number")
+        require(
+            states[0] >= 0 and (states[1:] > states[:-1]).all(),
+            f"the table's states must ascend, from 0 to at most {digits.states - 1}",
+        )
+        require(
+            actions.min() >= 0 and actions.max() < len(reader.interface.actions.names),
+            "the table has an action that does not exist",
+        )
+        self._lookup = Lookup(digits, states.astype(np.int64), actions.astype(np.uint16))
+
+    @functools.cached_property
+    def players(self) -> Players:
+        return Players(self.reader, self._lookup, look_up)
