@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-import numba
 import numpy as np
 
+from gnp_gym.compiled import entry_point
 from gnp_gym.game import Game
 
 
 def _prepared(kernel: Any, *arguments: Any) -> Callable[[], None]:
     """A call of a kernel on fixed arrays. It skips numba's dispatch, which takes longer than a step."""
-    return partial(kernel.compile(tuple(map(numba.typeof, arguments))), *arguments)
+    return partial(entry_point(kernel, arguments), *arguments)
 
 
 class Episodes:

@@ -4,7 +4,7 @@ import os
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -56,26 +56,20 @@ def parse(
     """The maps of a text, which blank lines separate. `split` cuts a line into its cells' symbols."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{source} is longer than the limit of {MAX_CHARACTERS:,} characters")
-    lines = enumerate((line.strip() for line in text.removeprefix("\ufeff").splitlines()), 1)
-    blocks = (list(block) for filled, block in groupby(lines, lambda line: bool(line[1])) if filled)
-    maps = [_parse_block(block, source, symbols, split) for block in blocks]
+    lines = enumerate((split(line.strip()) for line in text.removeprefix("\ufeff").splitlines()), 1)
+    blocks = (block for filled, block in groupby(lines, lambda line: bool(line[1])) if filled)
+    maps = [_parse_block(list(islice(block, MAX_SIDE + 1)), source, symbols) for block in blocks]
     if not maps:
         raise ValueError(f"{source} holds no map")
     return maps
 
 
-def _parse_block(
-    lines: list[tuple[int, str]],
-    source: str,
-    symbols: Mapping[str, int],
-    split: Callable[[str], Sequence[str]],
-) -> Map:
+def _parse_block(lines: list[tuple[int, Sequence[str]]], source: str, symbols: Mapping[str, int]) -> Map:
     limit = f"a map has at most {MAX_SIDE} rows and {MAX_SIDE} columns"
     if len(lines) > MAX_SIDE:
         raise ValueError(f"{source}, line {lines[MAX_SIDE][0]}: {limit}")
     rows = []
-    for number, line in lines:
-        written = split(line)
+    for number, written in lines:
         if len(written) > MAX_SIDE:
             raise ValueError(f"{source}, line {number}: {limit}")
         row = [symbols.get(symbol.upper()) for symbol in written]

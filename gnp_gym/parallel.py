@@ -23,7 +23,8 @@ class ParallelGridEnv(ParallelEnv):
 
     def __init__(self, env_id: str, **options: Any) -> None:
         spec = gymnasium.spec(one_of("env_id", env_id.removeprefix("gnp_gym:"), ENV_IDS))
-        limit = options.pop("max_episode_steps", None) or spec.max_episode_steps
+        limit = options.pop("max_episode_steps", None)
+        limit = spec.max_episode_steps if limit is None else limit
         self.max_cycles = step_limit("max_cycles", options.pop("max_cycles", limit))
         self.team = team = cast(GridEnv, gymnasium.make(spec, **options).unwrapped)
         self.game, self.render_mode = team.game, team.render_mode

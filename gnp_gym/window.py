@@ -44,6 +44,8 @@ def _deliver_events() -> None:
                 window._events.append(event)
                 if event.type in (pygame.WINDOWCLOSE, pygame.QUIT):
                     window.close()
+                elif event.type == pygame.WINDOWEXPOSED:
+                    window._present()
 
 
 class Window:
@@ -108,10 +110,7 @@ class Window:
         if not pygame.display.get_init():
             _release_all()
         if self._native is not None:
-            damaged = pygame.event.peek(pygame.WINDOWEXPOSED)
             _deliver_events()
-            if damaged:
-                self._present()
 
     def _present(self) -> None:
         if self._native is None:

@@ -97,12 +97,11 @@ def compare_frames() -> None:
         print("\nFrames: skipped, since minigrid is not installed")
         return
     jobs = {}
-    for pixels, peer, tile_size in ((544, "Empty-16x16", 34), (544, "Empty-8x8", 68)):
-        name = f"MiniGrid-{peer}-v0"
-        jobs[f"{name}, {pixels} px"] = single(
-            f"minigrid:{name}", 60, render_mode="rgb_array", tile_size=tile_size
+    for side in (8, 16):
+        name = f"MiniGrid-Empty-{side}x{side}-v0"
+        jobs[f"{name}, 544 px"] = single(
+            f"minigrid:{name}", 60, render_mode="rgb_array", tile_size=544 // side
         )
-    jobs = dict(sorted(jobs.items(), reverse=True))
     for env_id in ("Tileworld-v0", "Maze-Maze5-v0"):
         jobs[f"{env_id}, 544 px"] = single(env_id, 240, render_mode="rgb_array")
     compare("Frames per second, each with its step", jobs)

@@ -7,12 +7,13 @@ from importlib.resources import files
 
 import numpy as np
 
-from gnp_gym.maps import Map, parse
+from gnp_gym.maps import MAX_SIDE, Map, parse
 from gnp_gym.maze.rules import FLOOR, GOAL, MOVES, OBSTACLE
 
 LETTERS = dict.fromkeys(".*", FLOOR) | dict.fromkeys("#OQT", OBSTACLE) | dict.fromkeys("GF", GOAL)
 DIGITS = {"0": FLOOR, "1": OBSTACLE, "9": GOAL}
 UNREACHED = -1
+_WRAPPING = str.maketrans("", "", '"[]')
 
 
 def classic_text(name: str) -> str:
@@ -20,14 +21,16 @@ def classic_text(name: str) -> str:
 
 
 def _split_digits(line: str) -> Sequence[str]:
-    cells = re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; \t"))
-    return cells if len(cells) > 1 else cells[0]
+    """A row as it is typed, or as a spreadsheet, `print` or `numpy.savetxt` writes it."""
+    bare = line.translate(_WRAPPING).rstrip(",; \t").lstrip()
+    cells = re.split(r"\s*[,;]\s*|\s+", bare, maxsplit=MAX_SIDE)
+    return [re.sub(r"^(\d)(\.0*)?([eE]\+0+)?$", r"\1", cell) for cell in cells] if len(cells) > 1 else bare
 
 
 def parse_maze(text: str, source: str) -> Map:
     """The one maze of a text."""
     # The first symbol settles the spelling, so a 0 typed for an O is an error and not a floor cell.
-    is_matrix = re.match(r"\ufeff?\s*\d", text)
+    is_matrix = re.match(r'[\ufeff\s,;"\[]*\d', text)
     maze, *others = parse(text, source, DIGITS, _split_digits) if is_matrix else parse(text, source, LETTERS)
     if others:
         raise others[0].error("a second maze follows a blank line; give one maze, with no blank line inside")

@@ -1,11 +1,13 @@
 """What is particular to the vector env, the PettingZoo env and the joint action."""
 
 import itertools
+import pickle
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import data_equivalence
 
 import gnp_gym
 
@@ -82,6 +84,14 @@ def test_each_agents_last_plane_is_its_own(parallel_env):
     for index, (agent, planes) in enumerate(observations.items()):
         assert planes in env.observation_space(agent)
         assert (planes == env.state()[[*range(7), 7 + index]]).all()
+
+
+def test_a_parallel_env_can_be_copied_after_rendering(parallel_env):
+    env = parallel_env("Tileworld-v0", render_mode="rgb_array")
+    env.reset(seed=0), env.render()
+    twin = pickle.loads(pickle.dumps(env))
+    futures = [(each.step(dict.fromkeys(each.agents, 0)), each.render()) for each in (env, twin)]
+    assert data_equivalence(*futures, exact=True)
 
 
 def test_only_our_envs_have_a_parallel_form(parallel_env):

@@ -32,7 +32,17 @@ def test_a_file_or_text_reads_as_the_clean_one(game, text, habit, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["O*F\n**Q", "T.f\n.*o", "109\n001", "1 0  9\n0\t0 1", "1, 0, 9,\n0, 0, 1,", "1;0;9\n0;0;1"],
+    [
+        "O*F\n**Q",
+        "T.f\n.*o",
+        "109\n001",
+        "1 0  9\n0\t0 1",
+        "1, 0, 9,\n0, 0, 1,",
+        "1;0;9\n0;0;1\n;;",
+        '"1","0","9"\n"0","0","1"',
+        "[[1. 0. 9.]\n [0. 0. 1.]]",
+        "1.00e+00 0.00e+00 9.00e+00\n0.0 0.0 1.0",
+    ],
 )
 def test_the_spellings_of_a_maze_agree(text):
     assert Maze(text).fingerprint == Maze(MAZE).fingerprint
@@ -48,6 +58,7 @@ def test_the_spellings_of_a_maze_agree(text):
         (Maze, "0,,9\n0,0,0", "line 1, cell 2: unknown character ''"),
         (Maze, "0,10,9\n0,0,0,0", "line 1, cell 2: unknown character '10'"),
         (Maze, "\n...\n", "line 2: there is no goal"),
+        (Maze, "0 0.5 9\n", "line 1, cell 2: unknown character '0.5'"),
         (Maze, "#G\n", "no floor"),
         (Maze, "G.#.\n..#.", "line 1, cell 4: no goal can be reached"),
         (Maze, ".G\n\n.G", "line 3: a second maze"),
