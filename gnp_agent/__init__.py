@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gnp_agent.algorithms.base import Algorithm as Algorithm
     from gnp_agent.arena import Arena as Arena
+    from gnp_agent.experiments.comparing import compare as compare
+    from gnp_agent.experiments.reproduction.reproducing import reproduce as reproduce
     from gnp_agent.graph.policy import GraphPolicy as GraphPolicy
     from gnp_agent.policy import Policy as Policy
     from gnp_agent.policy import load as load
@@ -23,9 +25,11 @@ _HOMES = {
     "GraphPolicy": "graph.policy",
     "Policy": "policy",
     "Result": "result",
+    "compare": "experiments.comparing",
     "evaluate": "scoring",
     "load": "policy",
     "load_result": "runs",
+    "reproduce": "experiments.reproduction.reproducing",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from gnp_agent.cli.compare import compare
 from gnp_agent.cli.evaluate import evaluate
 from gnp_agent.cli.listing import list_command
+from gnp_agent.cli.reproduce import reproduce
 from gnp_agent.cli.train import train
 
 
@@ -35,4 +37,6 @@ def main() -> None:
 
 main.add_command(train)
 main.add_command(evaluate)
+main.add_command(compare)
+main.add_command(reproduce)
 main.add_command(list_command)

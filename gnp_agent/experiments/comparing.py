@@ -1,0 +1,217 @@
+"""`compare`: several algorithms on one env, each trained with the same seeds."""
+
+import dataclasses
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gnp_agent.algorithms import find
+from gnp_agent.algorithms.base import Algorithm
+from gnp_agent.experiments.comparison import CSV_TABLES, Comparison
+from gnp_agent.experiments.jobs import Arm
+from gnp_agent.experiments.running import (
+    TallyObserver,
+    check_suits,
+    check_unclaimed,
+    run_missing,
+    seeds_from,
+    worker_count,
+)
+from gnp_agent.experiments.sample import Sample
+from gnp_agent.files import PathLike
+from gnp_agent.interface import JudgmentFunctions, require
+from gnp_agent.making import EnvSource
+from gnp_agent.runs import RunFolder, differences, folder_name, locked
+from gnp_agent.sensing import DEFAULT_BINS
+from gnp_agent.task import Task
+from gnp_agent.training import Trial
+
+Entry = str | type[Algorithm]
+Entries = Sequence[Entry] | Mapping[str, Entry]
+# Changes to the env's arguments; another env; or another env and its arguments.
+TestEnv = Mapping[str, Any] | EnvSource | tuple[EnvSource, Mapping[str, Any]]
+
+DEFAULT_TRIALS, MAX_ALGORITHMS, MAX_LABEL = 30, 100, 200
+
+
+class Contest:
+    """One checked request to compare. The arguments are those of `compare`."""
+
+    def __init__(
+        self,
+        env: EnvSource,
+        algorithms: Entries,
+        *,
+        trials: int = DEFAULT_TRIALS,
+        seed: int = 0,
+        env_kwargs: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        tests: Mapping[str, TestEnv] | None = None,
+        baseline: str | None = None,
+        **training: Any,
+    ) -> None:
+        entries, seeds = _labelled(algorithms), seeds_from(seed, trials)
+        require(baseline in (None, *entries), f"the baseline {baseline!r} is not one of {', '.join(entries)}")
+        changes = _settings_by_label(entries, settings or {})
+        requests = {
+            label: Trial(env, algorithm, env_kwargs=env_kwargs, settings=changes[label], **training)
+            for label, algorithm in entries.items()
+        }
+        task = next(iter(requests.values())).task
+        tasks = {name: _test_task(task, name, test) for name, test in (tests or {}).items()}
+        self.baseline = baseline
+        self.arms = [Arm(label, each, seeds, _subfolder(label), tasks) for label, each in requests.items()]
+        for arm in self.arms:
+            check_suits(arm)
+
+    @property
+    def default_folder(self) -> Path:
+        recipes = {arm.label: dataclasses.asdict(arm.request.recipe) for arm in self.arms}
+        return folder_name("compare", self.arms[0].request.recipe.env, distinct_by=recipes)
+
+    def run(
+        self,
+        out: PathLike | None = None,
+        workers: int | None = None,
+        scheduler: Any = None,
+        observers: Sequence[TallyObserver] = (),
+    ) -> Comparison:
+        workers = worker_count(workers)
+        folder = Path(tempfile.mkdtemp(prefix="gnp-compare-") if out is None else out)
+        arms = [dataclasses.replace(arm, folder=folder / arm.folder) for arm in self.arms]
+        with locked(folder):
+            _check_folder(folder, arms)
+            try:
+                run_missing(arms, workers, scheduler, observers)
+            except BaseException as error:
+                error.add_note(f"Finished trials are kept. To go on from them, give out={str(folder)!r}.")
+                raise
+            comparison = Comparison([*map(Sample, arms)], self.baseline, None if out is None else folder)
+            if out is not None:
+                comparison.save(folder)
+        if out is None:
+            shutil.rmtree(folder)
+        return comparison
+
+
+def _labelled(algorithms: Entries) -> dict[str, type[Algorithm]]:
+    require(not isinstance(algorithms, str | type), "algorithms must be a list, or a dict by label")
+    require(1 <= len(algorithms) <= MAX_ALGORITHMS, f"give from 1 to {MAX_ALGORITHMS} algorithms")
+    if isinstance(algorithms, Mapping):
+        entries = {label: find(entry) for label, entry in algorithms.items()}
+    else:
+        entries = {algorithm.name: algorithm for algorithm in map(find, algorithms)}
+        require(len(entries) == len(algorithms), "an algorithm is there twice: give each variant a label")
+    for label in entries:
+        _check_label(label)
+    return entries
+
+
+def _check_label(label: Any) -> None:
+    require(
+        isinstance(label, str) and label.strip() and label.isprintable() and len(label) <= MAX_LABEL,
+        f"a label must be one line of 1 to {MAX_LABEL} characters, not {label!r:.60}",
+    )
+
+
+def _settings_by_label(
+    entries: Mapping[str, type[Algorithm]], settings: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
+    own = {key: value for key, value in settings.items() if key in entries and isinstance(value, Mapping)}
+    changes: dict[str, dict[str, Any]] = {label: {} for label in entries}
+    for key in (key for key in settings if key not in own):
+        takers = [label for label in entries if key in entries[label].Settings.__dataclass_fields__]
+        require(takers, f"{key!r} is neither one of {', '.join(entries)} nor a setting of any of them")
+        for label in takers:
+            changes[label][key] = settings[key]
+    return {label: {**shared, **own.get(label, {})} for label, shared in changes.items()}
+
+
+def _test_task(training: Task, name: str, test: TestEnv) -> Task:
+    _check_label(name)
+    if isinstance(test, Mapping):
+        task = Task(training.source, training.env_kwargs | dict(test))
+    else:
+        task = Task(*test) if isinstance(test, tuple) else Task(test)
+    require(
+        task.team.spaces == training.team.spaces,
+        f"the test {name} has {task.team.spaces}; but the policies are for {training.team.spaces}",
+    )
+    return task
+
+
+def _subfolder(label: str) -> Path:
+    """A hash keeps labels apart that a file system would confuse or refuse."""
+    plain = re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", label)
+    return Path("trials", label if plain else folder_name(label, distinct_by=label).name)
+
+
+def _check_folder(folder: Path, arms: Sequence[Arm]) -> None:
+    """Algorithms may join a comparison, but all play the same env, and a label keeps its meaning."""
+    check_unclaimed(
+        folder, "trials/*/seed-*", "report.*", "curves.*", *(f"{name}.csv" for name in CSV_TABLES)
+    )
+    asked = {arm.folder: dataclasses.asdict(arm.request.recipe) for arm in arms}
+    for arm_folder in sorted(folder.glob("trials/*")):
+        if run := next((run for run in map(RunFolder, arm_folder.glob("seed-*")) if run.started), None):
+            free = ["seed"] if arm_folder in asked else ["seed", "algorithm", "settings"]
+            saved, wanted = dataclasses.asdict(run.recipe()), asked.get(arm_folder, asked[arms[0].folder])
+            changes = [*differences(saved, wanted | {name: saved[name] for name in free})]
+            require(
+                not changes,
+                f"{folder} holds another comparison: for {arm_folder.name}, {'; '.join(changes[:3])}. "
+                "Choose another folder",
+            )
+
+
+def compare(
+    env: EnvSource,
+    algorithms: Entries,
+    trials: int = DEFAULT_TRIALS,
+    evaluations: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    tests: Mapping[str, TestEnv] | None = None,
+    baseline: str | None = None,
+    judgments: JudgmentFunctions | None = None,
+    bins: int = DEFAULT_BINS,
+    out: PathLike | None = None,
+    scheduler: Any = None,
+    observers: Sequence[TallyObserver] = (),
+) -> Comparison:
+    """Train each algorithm with the same seeds. The results do not depend on the workers or the cluster.
+
+    `env`, `evaluations`, `env_kwargs`, `judgments` and `bins` are as in `train`.
+
+    Args:
+        algorithms: Names from `gnp list` or subclasses of `Algorithm`: a list, or a dict by your own labels.
+        trials: How many seeds each algorithm gets, counting up from `seed`.
+        workers: How many trials run at once on this machine. By default, one on each core.
+        settings: `{label: {setting: value}}` for one algorithm; `{setting: value}` for all that have it.
+        tests: More envs to score the final policies on, by name. Each is a dict of changes to `env_kwargs`,
+            another env, or a pair of another env and its arguments.
+        baseline: Test each algorithm against this label only, and not against every other.
+        out: A folder for the trials and the report, and to resume from. By default nothing is kept.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`, to run the trials on.
+        observers: Functions that get a `Tally` at the start and after each trial.
+    """
+    contest = Contest(
+        env,
+        algorithms,
+        trials=trials,
+        evaluations=evaluations,
+        seed=seed,
+        env_kwargs=env_kwargs,
+        settings=settings,
+        tests=tests,
+        baseline=baseline,
+        judgments=judgments,
+        bins=bins,
+    )
+    return contest.run(out, workers, scheduler, observers)

@@ -1,0 +1,97 @@
+"""The trials behind the reproduction. Parts name the cells that they need, and so share them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gnp_agent.experiments.jobs import Arm
+from gnp_agent.experiments.report import Block
+from gnp_agent.experiments.reproduction.published import GNP, MAZE_ALGORITHMS
+from gnp_agent.experiments.running import seeds_from
+from gnp_agent.experiments.sample import Sample
+from gnp_agent.task import Task
+from gnp_agent.training import OTHER_BUDGET, TILEWORLD_BUDGET, Trial
+
+Setup = str | int  # a maze's name, or Tileworld's step limit
+Settings = tuple[tuple[str, Any], ...]
+
+# Fixes each algorithm's colour in all the figures.
+STYLE_ORDER = (*reversed(GNP), *reversed(MAZE_ALGORITHMS[:-2]))
+
+
+class Scale(NamedTuple):
+    trials: int
+    many_trials: int
+    budget_divisor: int
+
+
+FULL, QUICK = Scale(30, 300, 1), Scale(5, 20, 10)
+
+
+class Cell(NamedTuple):
+    setup: Setup
+    algorithm: str
+    settings: Settings = ()
+    many: bool = False  # the same trials, and many more
+
+
+def grid(setups: Iterable[Setup], algorithms: Sequence[str], *more: Any) -> list[Cell]:
+    return [Cell(setup, algorithm, *more) for setup in setups for algorithm in algorithms]
+
+
+def title_of(setup: Setup) -> str:
+    return setup if isinstance(setup, str) else f"ST = {setup}"
+
+
+class Study:
+    def __init__(self, cells: Iterable[Cell], scale: Scale, seed: int, folder: Path) -> None:
+        self.scale, self._seed, self._folder = scale, seed, folder
+        self._arms = {cell: self._arm(cell) for cell in dict.fromkeys(cells)}
+        self._samples: dict[Cell, Sample] = {}
+        # One cell for each folder: where two share it, the one with more trials.
+        by_size = sorted(self._arms, key=lambda cell: cell.many)
+        self.cells = list({cell._replace(many=False): cell for cell in by_size}.values())
+        self.arms = [self._arms[cell] for cell in self.cells]
+
+    def __call__(self, setup: Setup, algorithm: str, settings: Settings = (), many: bool = False) -> Sample:
+        """The finished trials of a cell."""
+        cell = Cell(setup, algorithm, settings, many)
+        if cell not in self._samples:
+            self._samples[cell] = Sample(self._arms[cell])
+        return self._samples[cell]
+
+    def _arm(self, cell: Cell) -> Arm:
+        if isinstance(cell.setup, str):
+            place, env, budget, kwargs, tests = cell.setup, f"Maze-{cell.setup}-v0", OTHER_BUDGET, {}, {}
+        else:
+            place, env, budget = f"Tileworld-{cell.setup}", "Tileworld-v0", TILEWORLD_BUDGET
+            kwargs = {"max_episode_steps": cell.setup}
+            tests = {worlds: Task(env, {**kwargs, "worlds": worlds}) for worlds in ("T1", "T2")}
+        budget //= self.scale.budget_divisor
+        request = Trial(
+            env, cell.algorithm, evaluations=budget, env_kwargs=kwargs, settings=dict(cell.settings)
+        )
+        name = "+".join([cell.algorithm, *(f"{key}={value}".lower() for key, value in cell.settings)])
+        seeds = seeds_from(self._seed, self.scale.many_trials if cell.many else self.scale.trials)
+        return Arm(f"{place}/{name}", request, seeds, self._folder / "trials" / place / name, tests)
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    rule: str
+    found: str = ""
+    holds: bool | None = None  # None: no experiment here can decide
+
+    @property
+    def verdict(self) -> str:
+        return "not testable" if self.holds is None else "reproduced" if self.holds else "not reproduced"
+
+
+Findings = Iterator[Block | Claim]
+
+
+class Part(NamedTuple):
+    cells: list[Cell]
+    findings: Callable[[Study], Findings]

@@ -1,0 +1,112 @@
+"""Runs the trials that a set of arms still lacks."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gnp_agent.experiments import workers as pools
+from gnp_agent.experiments.jobs import Arm, Job
+from gnp_agent.interface import require
+from gnp_agent.rollout.stepwise import EnvError
+from gnp_agent.training import MAX_WORKERS, Report, Trial
+from gnp_gym.checks import whole_number
+
+MAX_TRIALS = 10_000
+FAILURES_SHOWN = 3
+
+
+class TrialError(RuntimeError):
+    """Some trials failed. All the others were finished and saved."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What observers are told at the start, and after each trial."""
+
+    done: int  # in this call or an earlier one, well or not
+    total: int
+    failure: str = ""  # of the trial that just ended
+
+
+TallyObserver = Callable[[Tally], None]
+
+
+def seeds_from(seed: int, trials: int) -> range:
+    first = whole_number("seed", seed, 0, 2**62)
+    return range(first, first + whole_number("trials", trials, 1, MAX_TRIALS))
+
+
+def worker_count(workers: int | None) -> int:
+    import joblib
+
+    return joblib.cpu_count() if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
+
+
+def check_suits(arm: Arm) -> None:
+    """Refuse an algorithm that cannot play its env, before any trial starts."""
+    trial = arm.trial(arm.seeds[0])
+    with contextlib.suppress(EnvError), trial.task:  # the trial itself will report that, with its seed
+        trial.new_algorithm().close()
+
+
+def check_unclaimed(folder: Path, trials: str, *outputs: str) -> None:
+    """Refuse a folder that has files like our `outputs` but none of our `trials`. Both are glob patterns."""
+    ours = any(folder.glob(trials))
+    patterns = (*outputs, "result.json", "settings.json")
+    taken = [] if ours else [path.name for pattern in patterns for path in folder.glob(pattern)]
+    require(not taken, f"{folder} has {', '.join(taken[:3])} of other work. Choose another folder")
+
+
+def run_missing(
+    arms: Sequence[Arm], workers: int, scheduler: Any = None, observers: Sequence[TallyObserver] = ()
+) -> None:
+    """Finish every trial of these arms. The caller holds the lock on the folder that contains them."""
+    total = sum(len(arm.seeds) for arm in arms)
+    missing = [(arm, seed) for arm in arms for seed in arm.seeds if arm.lacks(seed)]
+    # Seed by seed, so that a change in the machine's load slows all the algorithms alike.
+    missing.sort(key=lambda pair: pair[1])
+    done, failures, first_traceback = total - len(missing), [], ""
+    for observer in observers:
+        observer(Tally(done, total))
+    if not missing:
+        return
+
+    jobs = (Job(arm, seed, local=scheduler is None) for arm, seed in missing)
+    if scheduler is not None:
+        answers = pools.on_cluster(jobs, scheduler)
+    elif min(workers, len(missing)) == 1:
+        answers = pools.in_this_process(jobs)
+    else:
+        kinds = {(arm.request.algorithm, arm.request.task.family): arm for arm, _ in missing}
+        for arm in kinds.values():
+            _compile_for(arm.trial(arm.seeds[0]))
+        answers = pools.on_cores(jobs, min(workers, len(missing)))
+
+    with contextlib.closing(answers):
+        for index, answer in answers:
+            arm, seed = missing[index]
+            answer.save(arm.run_folder(seed), arm.trial(seed))
+            done, failure = done + 1, answer.error and f"{arm.label}, seed {seed}: {answer.error}"
+            if failure:
+                failures.append(failure)
+                first_traceback = first_traceback or answer.traceback
+            for observer in observers:
+                observer(Tally(done, total, failure))
+    if failures:
+        lines = failures[:FAILURES_SHOWN] + ["..."] * (len(failures) > FAILURES_SHOWN)
+        error = TrialError("\n  ".join([f"{len(failures)} of {total} trials failed:", *lines]))
+        error.add_note(f"\nThe first failure in full:\n{first_traceback}")
+        raise error
+
+
+def _compile_for(trial: Trial) -> None:
+    """Two generations here fill numba's cache, so that workers do not all compile the same kernels."""
+
+    def stop(report: Report) -> None:
+        if len(report.history) == 2:
+            raise StopIteration
+
+    with contextlib.suppress(Exception):  # the trial itself will report any other, with its seed
+        trial.run(None, [stop])
