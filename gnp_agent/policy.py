@@ -20,6 +20,7 @@ KINDS = {
     "graph": "gnp_agent.graph.policy:GraphPolicy",
     "tree": "gnp_agent.baselines.tree:TreePolicy",
     "table": "gnp_agent.baselines.table:TablePolicy",
+    "rules": "gnp_agent.baselines.rules:RulePolicy",
 }
 
 

@@ -12,6 +12,7 @@ ALGORITHMS = {
     "gnp-simplified": "paper:Simplified",
     "gp": "gp:GP",
     "sarsa": "sarsa:Sarsa",
+    "xcs": "xcs:XCS",
 }
 
 

@@ -68,8 +68,9 @@ class Learner(Algorithm):
             self._thawed = (self.champion, self.thaw(self.champion))
         return self._thawed[1]
 
-    def play(self, players: Players, evaluations: int, step_limit: int | None = None) -> float:
-        """Have a learning player play these evaluations, and return its mean return."""
+    def play(self, players: Players, evaluations: int, step_limit: int | None = None) -> dict[str, float]:
+        """Have a learning player play these evaluations, and return figures for the history."""
         keys, episodes = np.unique(self.arena.draw_evaluations(evaluations, self.rng), return_inverse=True)
         jobs = Jobs(np.zeros(len(episodes), int), episodes)
-        return self.arena.play(players, keys, jobs, step_limit).returns.mean()
+        outcomes = self.arena.play(players, keys, jobs, step_limit)
+        return {"mean_return": outcomes.returns.mean(), "steps": outcomes.steps.sum()}

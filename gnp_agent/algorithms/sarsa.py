@@ -64,7 +64,7 @@ class Sarsa(Learner):
         rates = (settings.epsilon, settings.step_size, settings.discount, self.fade)
         learning = Learning(self.table, self.digits, self._traces, self.actions, *rates)
         players = Players(self.arena.reader, learning, choose, conclude, settings.lanes)
-        return {"mean_return": self.play(players, evaluations), "states": self.table.rows[0] - FIRST_ROW}
+        return {**self.play(players, evaluations), "states": self.table.rows[0] - FIRST_ROW}
 
     def freeze(self) -> Greedy:
         visited = slice(FIRST_ROW, self.table.rows[0])

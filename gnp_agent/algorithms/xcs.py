@@ -1,0 +1,100 @@
+"""Wilson's XCS: accuracy-based classifiers with covering, a niche GA, subsumption and deletion."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from gnp_agent.algorithms.base import Count, Positive, Rate, check_size
+from gnp_agent.algorithms.learner import Learner, LearnerSettings
+from gnp_agent.baselines.population import SIZE, TRAITS, Constants, Status, System
+from gnp_agent.baselines.reinforcement import choose, conclude
+from gnp_agent.baselines.rules import RulePolicy, Rules, bit_sources
+from gnp_agent.interface import require
+from gnp_agent.rollout.lanes import Players
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+CLASSIC_PAYOFF = {"reward_weight": 0.0, "goal_payoff": 1000.0, "episode_steps": 50}
+
+
+@dataclass(frozen=True)
+class XCSSettings(LearnerSettings):
+    population: Positive = 3000  # N, counting copies
+    discount: Rate = 0.7  # gamma
+    learning_rate: Share = 0.2  # beta
+    error_threshold: Amount = 10.0  # epsilon 0, in thousandths of the largest payoff so far
+    accuracy_falloff: Share = 0.1  # alpha
+    accuracy_power: Count = 5  # nu
+    ga_threshold: Count = 25
+    crossover_rate: Rate = 0.8  # chi
+    mutation_rate: Rate = 0.04  # mu
+    wildcard_rate: Rate = 0.5  # in covering
+    exploration: Rate = 1.0  # the share of random actions in an exploring episode
+    deletion_threshold: Count = 20
+    deletion_fraction: Rate = 0.1  # delta
+    subsumption_threshold: Count = 20
+    ga_subsumption: bool = True
+    action_set_subsumption: bool = False
+    gradient: bool = False  # weigh each prediction's update by the rule's share of its set's fitness
+    # A step pays `reward_weight` times the env's reward, plus `goal_payoff` if it terminates the episode.
+    reward_weight: Amount = 1.0
+    goal_payoff: Amount = 0.0
+    episode_steps: Positive | None = None  # cuts training episodes short
+
+
+class XCS(Learner):
+    """The classifier system XCS, with one population for all agents."""
+
+    name = "xcs"
+    Settings = XCSSettings
+    defaults: ClassVar = {
+        "Woods1": {**CLASSIC_PAYOFF, "population": 800},
+        "maze": {**CLASSIC_PAYOFF, "error_threshold": 5.0, "mutation_rate": 0.01, "wildcard_rate": 0.3},
+        "Tileworld": {"round_evaluations": 20, "keep_best": True},
+        "other": {"round_evaluations": 20, "keep_best": True},
+    }
+    state = ("rules", "status", "champion")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        settings, interface = self.settings, self.arena.interface
+        sources, actions, sets = bit_sources(interface), len(interface.actions.names), interface.agents + 1
+        require(
+            settings.population >= actions,
+            f"a population of {settings.population} cannot hold a rule for each of {actions} actions",
+        )
+        # One decision can cover every action and breed two children before any rule is deleted.
+        room, words = settings.population + actions + 2, -(-len(sources) // 64)
+        check_size(room * (2 * words + TRAITS + sets))
+        self.rules = Rules(
+            np.zeros((2, words, room), np.uint64), np.zeros(room, np.uint16), np.zeros((TRAITS, room))
+        )
+        self.status = Status(np.zeros(3, np.int64), np.zeros(1), self.rng.bit_generator.random_raw(1))
+        self._system = System(
+            self.rules,
+            self.status,
+            Constants(*(getattr(settings, name) for name in Constants._fields)),
+            sources,
+            sets=np.zeros((sets, room), np.uint32),
+            set_sizes=np.zeros(sets, np.int64),
+            situations=np.zeros((sets, words), np.uint64),
+            weights=np.zeros(room),
+            payoffs=np.zeros(actions),
+            support=np.zeros(actions),
+        )
+        self.champion = self.freeze()
+
+    def practise(self, evaluations: int) -> dict[str, float]:
+        system = self._system._replace(rules=self.rules, status=self.status)  # which a checkpoint replaces
+        players = Players(self.arena.reader, system, choose, conclude, lanes=1)
+        figures = self.play(players, evaluations, self.settings.episode_steps)
+        return {**figures, "rules": self.status.counts[SIZE]}
+
+    def freeze(self) -> Rules:
+        return self.rules.take(np.arange(self.status.counts[SIZE]))
+
+    def thaw(self, frozen: Rules) -> RulePolicy:
+        return RulePolicy.of(self.arena.reader, frozen)
