@@ -7,6 +7,7 @@ import numpy as np
 from gnp_agent.interface import Reader
 from gnp_agent.policy import CompiledPolicy
 from gnp_agent.rollout.lanes import Jobs, Outcomes, Players
+from gnp_agent.rollout.stepwise import EnvError
 from gnp_agent.scoring import replay
 from gnp_agent.task import Task
 
@@ -15,7 +16,7 @@ class Arena:
     def __init__(self, task: Task, reader: Reader, evaluations: int, spent: int = 0) -> None:
         self._task, self.reader, self.interface = task, reader, reader.interface
         self.episodes_per_evaluation = task.episodes_per_evaluation
-        self.step_limit = task.step_limit
+        self.step_limit, self.team = task.step_limit, task.team
         self.budget, self.spent = evaluations * self.episodes_per_evaluation, spent  # in episodes
         # Keys 0 to n - 1 are all the episodes that there are; None where they are too many to list.
         self.listed_episodes = task.listed_episodes
@@ -57,6 +58,14 @@ class Arena:
     def make_env(self) -> Any:
         """An env for an algorithm that must step it itself, and that then charges its episodes."""
         return self._task.make()
+
+    def reset_arguments(self, key: int) -> dict[str, Any]:
+        """What makes `reset` of such an env begin this episode."""
+        return self._task.reset_arguments(key)
+
+    def env_error(self, key: int, cause: Exception) -> EnvError:
+        """The error to raise when such an env fails in this episode."""
+        return EnvError.of(self._task, self.reset_arguments(key), cause)
 
 
 def all_jobs(players: int, episodes: int) -> Jobs:

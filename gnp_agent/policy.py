@@ -21,6 +21,7 @@ KINDS = {
     "tree": "gnp_agent.baselines.tree:TreePolicy",
     "table": "gnp_agent.baselines.table:TablePolicy",
     "rules": "gnp_agent.baselines.rules:RulePolicy",
+    "network": "gnp_agent.baselines.network:NetworkPolicy",
 }
 
 

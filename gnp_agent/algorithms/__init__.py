@@ -13,6 +13,7 @@ ALGORITHMS = {
     "gp": "gp:GP",
     "sarsa": "sarsa:Sarsa",
     "xcs": "xcs:XCS",
+    "ppo": "ppo:PPO",
 }
 
 
