@@ -11,7 +11,7 @@ import numpy as np
 from gnp_agent.algorithms.base import Algorithm
 from gnp_agent.files import decode_document, encode_document, reading, replacing
 from gnp_agent.interface import require
-from gnp_agent.result import Recipe, Score
+from gnp_agent.result import History, Recipe, Score
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Progress:
     score: Score | None = None
     first_success: int | None = None  # in evaluations
     seconds: float = 0.0
-    history: list[dict[str, int | float]] = field(default_factory=list)
+    history: History = field(default_factory=list)
 
 
 @dataclass

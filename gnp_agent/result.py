@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gnp_agent.policy import Policy
 
 # One row for each generation: "evaluations", "fitness" as last scored, and the algorithm's own figures.
-History = list[dict[str, float]]
+History = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gnp_agent.graph.walk import Graphs, walk
+from gnp_agent.graph.walk import Graphs, node_entries, walk
 from gnp_agent.interface import Reader, require
 from gnp_agent.rollout.lanes import Players
 
@@ -52,10 +52,8 @@ class Nodes:
         self.owner = np.repeat(np.arange(self.count), self.branch_counts)  # the node of each branch
         # With adjustable actions, each node has its own entry in its graph's table of actions.
         emits = np.arange(self.count) if interface.actions.adjustable else self.action
-        rows = np.minimum(self.functions, judgments)
-        self._table = np.column_stack([self.first_branch, rows, emits, self.continuous]).astype(
-            np.uint32, order="C"
-        )
+        entries = node_entries(self.first_branch, self.judges, np.minimum(self.functions, judgments))
+        self._tables = (entries, emits[self.owner].astype(np.uint16))
 
     @classmethod
     def evenly(cls, reader: Reader, per_function: int, judgment_cap: int | None = None) -> Self:
@@ -84,7 +82,7 @@ class Nodes:
         actions = self.reader.interface.actions
         return Players(
             self.reader,
-            Graphs(self._table, genes.connections, thresholds, self.judgment_cap),
+            Graphs(*self._tables, genes.connections, thresholds, self.continuous, self.judgment_cap),
             walk,
             marks=-(-self.branches // 64) * 64,  # whole words, for bit sets
             first_memory=genes.starts,

@@ -4,15 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from gnp_agent.rollout.lanes import Jobs, Lanes, Outcomes, Players, begin, new_lanes, new_outcomes, retire
 from gnp_gym.compiled import bind, inline
 from gnp_gym.game import TALLY, Game
 
 # Enough lanes to fill vector instructions, and few enough to stay in the processor's caches.
-LANES = 128
-# In shorter episodes, looking for cycles costs more than skipping them saves.
-LONG_EPISODE = 200
+LANES = 512
+SNAPSHOT_GAP = 8
 
 # Bound to a game's and a player's kernels.
 observe: Any = None
@@ -21,47 +21,81 @@ decide: Any = None
 learn: Any = None
 
 
-class Snapshots(NamedTuple):
-    """An earlier state of each live job, at `job % lanes`. Empty when cycles are not looked for."""
+class Snapshot(NamedTuple):
+    """An earlier state of each lane."""
 
-    states: np.ndarray  # int32 [slot, row]: pieces, then memory
-    returns: np.ndarray  # float64 [slot]
+    pieces: np.ndarray
+    memory: np.ndarray
+    returns: np.ndarray
+    differs: np.ndarray  # uint16 [lane]: 0 where the present state is the same
+
+
+@inline
+def _copy_column(source: np.ndarray, source_lane: int, target: np.ndarray, lane: int) -> None:
+    for row in range(len(target)):
+        target[row, uint64(lane)] = source[row, uint64(source_lane)]
+
+
+@inline
+def _copy_row(source: np.ndarray, target: np.ndarray) -> None:
+    for index in range(len(target)):
+        target[index] = source[index]
 
 
 @inline
 def _copy_episode(source: Any, source_lane: int, target: Any, lane: int) -> None:
-    source_board, board = source.boards[source_lane], target.boards[lane]
-    for cell in range(len(board)):
-        board[cell] = source_board[cell]
-    for row in range(len(target.pieces)):
-        target.pieces[row, lane] = source.pieces[row, source_lane]
+    _copy_row(source.boards[source_lane], target.boards[lane])
+    _copy_column(source.pieces, source_lane, target.pieces, lane)
+
+
+@inline
+def _compare(now: np.ndarray, then: np.ndarray, count: int, differs: np.ndarray) -> None:
+    for row in range(len(now)):
+        for lane in range(count):
+            differs[lane] |= now[row, lane] != then[row, lane]
 
 
 @inline
 def _skip_cycles(
-    batch: Any, lanes: Lanes, count: int, steps: int, earlier: Snapshots, outcomes: Outcomes
+    batch: Any, lanes: Lanes, count: int, period: int, earlier: Snapshot, outcomes: Outcomes
 ) -> None:
-    """Brent's method: a job back in the state of its snapshot only repeats itself, so add up the repeats."""
-    rows = len(batch.pieces)
-    taken = 1
-    while taken * 2 <= steps:
-        taken *= 2
-    period = steps - taken
+    """A job that is back in its state of `period` steps ago only repeats itself, so add up the repeats."""
     for lane in range(count):
-        slot = lanes.job[lane] % len(lanes.job)
-        repeats = period > 0
-        for row in range(earlier.states.shape[1]):
-            value = batch.pieces[row, lane] if row < rows else lanes.memory[row - rows, lane]
-            if period == 0:
-                earlier.states[slot, row] = value
-            repeats &= earlier.states[slot, row] == value
-        if period == 0:
-            earlier.returns[slot] = lanes.returns[lane]
-        elif repeats:
+        earlier.differs[lane] = 0
+    _compare(batch.pieces, earlier.pieces, count, earlier.differs)
+    _compare(lanes.memory, earlier.memory, count, earlier.differs)
+    for lane in range(count):
+        if not earlier.differs[lane]:
             cycles = lanes.steps_left[lane] // period
-            lanes.returns[lane] += cycles * (lanes.returns[lane] - earlier.returns[slot])
+            lanes.returns[lane] += cycles * (lanes.returns[lane] - earlier.returns[lane])
             lanes.steps_left[lane] -= cycles * period
             outcomes.steps[lanes.job[lane]] += cycles * period
+
+
+@inline
+def _take_snapshot(batch: Any, lanes: Lanes, count: int, earlier: Snapshot) -> None:
+    for row in range(len(batch.pieces)):
+        _copy_row(batch.pieces[row], earlier.pieces[row][:count])
+    for row in range(len(lanes.memory)):
+        _copy_row(lanes.memory[row], earlier.memory[row][:count])
+    _copy_row(lanes.returns, earlier.returns[:count])
+
+
+@inline
+def _retire_ended(
+    batch: Any, lanes: Lanes, count: int, steps: int, earlier: Snapshot, outcomes: Outcomes
+) -> int:
+    for lane in range(count - 1, -1, -1):
+        if lanes.steps_left[uint64(lane)] == 0:
+            count -= 1
+            outcomes.tally[lanes.job[lane]] = batch.pieces[TALLY, lane]
+            retire(lanes, lane, count, steps, outcomes)
+            if lane < count:
+                _copy_episode(batch, count, batch, lane)
+                _copy_column(earlier.pieces, count, earlier.pieces, lane)
+                _copy_column(earlier.memory, count, earlier.memory, lane)
+                earlier.returns[lane] = earlier.returns[count]
+    return count
 
 
 def _play(
@@ -69,13 +103,14 @@ def _play(
     batch: Any,
     data: Any,
     lanes: Lanes,
-    earlier: Snapshots,
+    earlier: Snapshot,
     jobs: Jobs,
     memories: np.ndarray,
     outcomes: Outcomes,
     first_job: int,
     end_job: int,
     step_limit: int,
+    skips_cycles: bool,
 ) -> None:
     for first in range(first_job, end_job, len(lanes.job)):
         count = min(len(lanes.job), end_job - first)
@@ -83,25 +118,27 @@ def _play(
             job = first + lane
             _copy_episode(starts, jobs.episode[job], batch, lane)
             begin(lanes, lane, job, jobs.player[job], memories[job], step_limit)
-        steps = 0
+        steps = snapshot_step = 0
         while count:
+            # Brent's method: snapshots grow ever further apart, so that a cycle of any length shows.
+            if skips_cycles and (
+                steps == 0 or steps >= snapshot_step + max(SNAPSHOT_GAP, snapshot_step // 4)
+            ):
+                _take_snapshot(batch, lanes, count, earlier)
+                snapshot_step = steps
             observe(batch, count, lanes.judgments)
             decide(data, lanes, count)
             step(batch, count, lanes.actions, lanes.rewards, lanes.terminated)
             steps += 1
             for lane in range(count):
                 lanes.returns[lane] += lanes.rewards[lane]
+            for lane in range(count):
                 lanes.steps_left[lane] = (lanes.steps_left[lane] - 1) * (not lanes.terminated[lane])
             learn(data, lanes, count)
-            if len(earlier.returns):
-                _skip_cycles(batch, lanes, count, steps, earlier, outcomes)
-            for lane in range(count - 1, -1, -1):
-                if lanes.steps_left[lane] == 0:
-                    count -= 1
-                    outcomes.tally[lanes.job[lane]] = batch.pieces[TALLY, lane]
-                    retire(lanes, lane, count, steps, outcomes)
-                    if lane < count:
-                        _copy_episode(batch, count, batch, lane)
+            # Every other step is enough: twice a period is a period too.
+            if skips_cycles and steps % 2 == snapshot_step % 2:
+                _skip_cycles(batch, lanes, count, steps - snapshot_step, earlier, outcomes)
+            count = _retire_ended(batch, lanes, count, steps, earlier, outcomes)
 
 
 class CompiledRollout:
@@ -111,7 +148,7 @@ class CompiledRollout:
         self.game, self.workers = game, workers
         self._threads = ThreadPoolExecutor(workers - 1) if workers > 1 else None
         self._started: tuple[bytes, Any] = (b"", None)
-        self._spaces: dict[tuple[int, int, bool], tuple[Any, Lanes, Snapshots]] = {}
+        self._spaces: dict[tuple[int, int], tuple[Any, Lanes, Snapshot]] = {}
 
     def close(self) -> None:
         if self._threads:
@@ -124,14 +161,26 @@ class CompiledRollout:
             self._started = (keys.tobytes(), self.game.started(keys))
         starts, memories = self._started[1], players.memories(jobs)
         outcomes = new_outcomes(total, players.marks)
+        width = players.lanes or LANES
         shares = 1 if players.learns else max(1, min(self.workers, total // 32))
 
         def play_share(share: int) -> None:
-            batch, lanes, earlier = self._space(players, share, step_limit)
+            batch, lanes, earlier = self._space(players, share, width)
             lanes = lanes._replace(marks=outcomes.marks)
             first, end = total * share // shares, total * (share + 1) // shares
             play(
-                starts, batch, players.data, lanes, earlier, jobs, memories, outcomes, first, end, step_limit
+                starts,
+                batch,
+                players.data,
+                lanes,
+                earlier,
+                jobs,
+                memories,
+                outcomes,
+                first,
+                end,
+                step_limit,
+                not players.learns,
             )
 
         others = (
@@ -142,13 +191,11 @@ class CompiledRollout:
             other.result()
         return outcomes
 
-    def _space(self, players: Players, share: int, step_limit: int) -> tuple[Any, Lanes, Snapshots]:
+    def _space(self, players: Players, share: int, width: int) -> tuple[Any, Lanes, Snapshot]:
         """One thread's working arrays."""
-        width, cycles = players.lanes or LANES, step_limit > LONG_EPISODE and not players.learns
-        if (share, width, cycles) not in self._spaces:
+        if (share, width) not in self._spaces:
             batch = self.game.allocate(width)
             lanes = new_lanes(players, width, np.zeros((0, 0), np.uint8), compiled_game=True)
-            slots, rows = width * cycles, len(batch.pieces) + len(lanes.memory)
-            earlier = Snapshots(np.zeros((slots, rows), np.int32), np.zeros(slots))
-            self._spaces[share, width, cycles] = (batch, lanes, earlier)
-        return self._spaces[share, width, cycles]
+            earlier = Snapshot(*map(np.copy, (batch.pieces, lanes.memory, lanes.returns, lanes.actions[0])))
+            self._spaces[share, width] = (batch, lanes, earlier)
+        return self._spaces[share, width]

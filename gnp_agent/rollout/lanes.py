@@ -26,6 +26,7 @@ class Lanes(NamedTuple):
     steps_left: np.ndarray  # int32 [lane]; 0 once the episode has ended, for whatever reason
     returns: np.ndarray  # float64 [lane]
     scratch: np.ndarray  # uint32 [lane], free for the player's kernels
+    wide_scratch: np.ndarray  # uint64 [2, lane], likewise
     marks: np.ndarray  # uint8 [job, mark]: what the player used in each job
 
 
@@ -88,6 +89,7 @@ def new_lanes(players: Players, width: int, marks: np.ndarray, *, compiled_game:
         steps_left=np.zeros(width, np.int32),
         returns=np.zeros(width),
         scratch=np.zeros(width, np.uint32),
+        wide_scratch=np.zeros((2, width), np.uint64),
         marks=marks,
     )
 

@@ -1,6 +1,5 @@
 """Tileworld's checked options, and what its episodes look like from outside."""
 
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -21,7 +20,6 @@ NAMED_WORLDS: dict[str, Callable[..., maps.Worlds]] = {
     "T2": partial(maps.reshuffled_worlds, OBSTACLE, HOLE, TILE),
     "random": maps.random_worlds,
 }
-_sections = inspect.unwrap(rules.sections)  # plain Python: quicker to call, and nothing to compile
 _CONTENTS = ("floor", "obstacle", "tile", "hole", "agent")
 _DIRECTIONS = ("ahead", "behind", "to the left", "to the right", "none")
 
@@ -98,8 +96,8 @@ class Tileworld(Game):
         return whole_number("world", world, 0, (self.distinct_episodes or 2**64) - 1)
 
     def team(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        every_lane: Any = slice(None)
-        return rules.agent_cells(batch, every_lane), _sections(batch)[1]
+        rows, columns, headings = rules.agent_poses(batch).swapaxes(0, 1).astype(np.intp)
+        return rows * batch.width + columns, headings
 
     def target(self, batch: Batch, lane: int) -> int:
         return int(batch.pieces[rules.DROPPED, lane] + batch.pieces[rules.TILES_LEFT, lane])

@@ -1,14 +1,15 @@
 """The rules of Tileworld, compiled, over a batch of episodes.
 
-Each episode has a lane: one row of `boards` and one column of `pieces`. Loops run over lanes and
-avoid branches, so most become vector instructions. Numba widens arithmetic to 64 bits, and the
-int32 casts narrow it again; unsigned indices spare its test for negative ones.
+Each episode has a lane: one row of `boards` and one column of `pieces`. Loops run over lanes. Those
+that only compute become vector instructions, and those that touch boards fill one array each, which
+is much faster than filling several. Numba widens arithmetic to 64 bits, and the int16 casts narrow it
+again; unsigned indices spare its test for negative ones.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int32, uint32, uint64
+from numpy import int16, uint16, uint64
 
 from gnp_gym.compiled import inline, kernel
 from gnp_gym.randomness import draw_below
@@ -21,26 +22,31 @@ STEP_REWARD, DROP_REWARD, APPROACH_REWARD = -3, 100, 20
 
 # Rows and columns of obstacle around each board: an agent reads at most two cells ahead.
 MARGIN = 2
-MAX_SIDE = 250
+MAX_SIDE = 250  # so that a cell's index fits 16 bits
 
-# A place packs a board's row and column, so that places sort in row-major order. With a distance in
-# the bits above, the smallest key is the nearest piece, ties broken. A tile's low bits hold its way.
-DISTANCE_SHIFT, ROW_SHIFT, COLUMN_SHIFT = 20, 12, 4
-WAY_BITS, PLACE_BITS = 0xF, 0xFFFF0
-GONE = 1 << 30
-
-# The first rows of `pieces`. Agents' places and headings, tiles, their aims and holes follow.
+# `pieces` has two counts, then a few rows for each agent, each tile and each hole.
 DROPPED, TILES_LEFT, FIRST_AGENT = range(3)
-SCRATCH_ROWS = 3
+ROW, COLUMN = range(2)
+HEADING = 2
+# A tile's nearest hole, and the direction to it for an agent facing north (two bits) and east (two more).
+AIM, WAY = 2, 3
+AGENT_ROWS, TILE_ROWS, HOLE_ROWS = 3, 4, 2
+GONE = 1000  # the row of a dropped tile or a filled hole: farther than anything on a board
+
+# A sighting is a piece's distance above four bits: its direction, and for a tile the direction to its hole.
+DISTANCE_SHIFT, DIRECTION_BITS = 4, 0xF
+UNSEEN = 2 * MAX_SIDE << DISTANCE_SHIFT
+VECTOR = 16  # lanes in a vector instruction
 
 
 class Batch(NamedTuple):
     boards: np.ndarray  # uint8 [lane, cell]: row after row, margin included
-    pieces: np.ndarray  # int32 [row, lane]
-    scratch: np.ndarray  # int32 [SCRATCH_ROWS, lane]
+    pieces: np.ndarray  # int16 [row, lane]; tiles and holes stay in row-major order, which breaks ties
+    scratch: np.ndarray  # int16 [3, lane]
+    pushers: np.ndarray  # int64 [lane], more scratch
     width: int  # of a board, margin included
     agents: int
-    tiles: int  # at most; spare rows hold GONE
+    tiles: int  # at most; the spare ones are GONE
     holes: int
 
 
@@ -56,204 +62,246 @@ def allocate(lanes: int, rows: int, columns: int, agents: int, tiles: int, holes
     """An empty batch for maps of this size."""
     width = columns + 2 * MARGIN
     boards = np.zeros((lanes, (rows + 2 * MARGIN) * width), np.uint8)
-    pieces = np.zeros((FIRST_AGENT + 2 * agents + 2 * tiles + holes, lanes), int32)
-    return Batch(boards, pieces, np.zeros((SCRATCH_ROWS, lanes), int32), width, agents, tiles, holes)
+    pieces = np.zeros(
+        (FIRST_AGENT + AGENT_ROWS * agents + TILE_ROWS * tiles + HOLE_ROWS * holes, lanes), int16
+    )
+    return Batch(
+        boards, pieces, np.zeros((3, lanes), int16), np.zeros(lanes, np.int64), width, agents, tiles, holes
+    )
 
 
-@kernel
-def sections(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Agents' places, their headings, tiles, the key of each tile's nearest hole, and holes."""
-    headings = FIRST_AGENT + batch.agents
-    tiles = headings + batch.agents
-    aims = tiles + batch.tiles
-    holes = aims + batch.tiles
-    rows = batch.pieces
-    return rows[FIRST_AGENT:headings], rows[headings:tiles], rows[tiles:aims], rows[aims:holes], rows[holes:]
-
-
-def agent_cells(batch: Batch, lane: int) -> np.ndarray:
-    """Where each agent stands, as an index into its board."""
-    places = batch.pieces[FIRST_AGENT : FIRST_AGENT + batch.agents, lane]
-    return (places >> ROW_SHIFT) * batch.width + (places >> COLUMN_SHIFT & 0xFF)
+def agent_poses(batch: Batch) -> np.ndarray:
+    """A view of `[agent, ROW or COLUMN or HEADING, lane]`. Rows and columns count the margin."""
+    return batch.pieces[FIRST_AGENT : FIRST_AGENT + AGENT_ROWS * batch.agents].reshape(
+        batch.agents, AGENT_ROWS, -1
+    )
 
 
 @inline
-def _place(row: Any, column: Any) -> int32:
-    return int32((row << ROW_SHIFT) + (column << COLUMN_SHIFT))
+def _agent(agent: int) -> int:
+    """An agent's first row in `pieces`."""
+    return FIRST_AGENT + AGENT_ROWS * agent
 
 
 @inline
-def _row(place: Any) -> int32:
-    return int32((place >> ROW_SHIFT) & 0xFF)
+def _tile(batch: Batch, tile: int) -> int:
+    return _agent(batch.agents) + TILE_ROWS * tile
 
 
 @inline
-def _column(place: Any) -> int32:
-    return int32((place >> COLUMN_SHIFT) & 0xFF)
+def _hole(batch: Batch, hole: int) -> int:
+    return _tile(batch, batch.tiles) + HOLE_ROWS * hole
 
 
 @inline
-def _cell(place: Any, width: int) -> int32:
-    return int32(_row(place) * width + _column(place))
-
-
-@inline
-def _stride(heading: Any, south: Any, east: Any) -> int32:
+def _stride(heading: Any, south: int, east: int) -> int16:
     """One move along `heading`, given what one move south and one move east add."""
-    length = int32(east) if heading & 1 else int32(-south)
-    return int32(-length) if heading & 2 else length
+    length = int16(east) if heading & 1 else int16(-south)
+    return int16(-length) if heading & 2 else length
 
 
 @inline
-def _key(origin: Any, piece: Any) -> int32:
-    distance = abs(int32(_row(piece) - _row(origin))) + abs(int32(_column(piece) - _column(origin)))
-    return int32(distance << DISTANCE_SHIFT | piece)
-
-
-@inline
-def _direction(origin: Any, target: Any, heading: Any) -> int32:
-    north, east = int32(_row(origin) - _row(target)), int32(_column(target) - _column(origin))
-    ahead = east if heading & 1 else north
-    right = int32(-north) if heading & 1 else east
-    lengthwise = int32(FORWARD if ahead > 0 else BACKWARD)
-    sideways = int32(RIGHT if right > 0 else LEFT)
+def _sighting(north: int16, east: int16, heading: Any) -> int16:
+    """Of a piece that lies this far north and east."""
+    ahead, right = (east, int16(-north)) if heading & 1 else (north, east)
+    lengthwise = int16(FORWARD if ahead > 0 else BACKWARD)
+    sideways = int16(RIGHT if right > 0 else LEFT)
     direction = lengthwise if abs(ahead) >= abs(right) else sideways
     # Facing south or west reverses what north or east sees, and opposites differ in the last bit.
-    return int32(NONE) if target >= GONE else int32(direction ^ (heading >> 1))
+    return int16((abs(ahead) + abs(right)) << DISTANCE_SHIFT | direction ^ heading >> 1)
 
 
 @inline
-def _way(tile: Any, heading: Any) -> int32:
-    """The direction from a tile to its nearest hole, as `_aim` stored it."""
-    direction = int32(tile >> 2) if heading & 1 else int32(tile)
-    return int32(NONE) if tile >= GONE else int32((direction & 3) ^ (heading >> 1))
+def _nearer(sighting: int16, other: int16) -> bool:
+    return bool(int16(sighting | DIRECTION_BITS) < other)
 
 
-@kernel
-def _aim(tiles: np.ndarray, aims: np.ndarray, holes: np.ndarray, tile: int, lane: int) -> int:
-    """Point a tile at its nearest hole. Returns by how much that distance fell."""
-    place = tiles[tile, lane] & PLACE_BITS
-    aim = int32(GONE)
-    for hole in range(len(holes)):
-        aim = min(aim, _key(place, holes[hole, lane]))
-    fall = (aims[tile, lane] >> DISTANCE_SHIFT) - (aim >> DISTANCE_SHIFT)
-    aims[tile, lane] = aim
-    tiles[tile, lane] = (
-        place | _direction(place, aim, int32(NORTH)) | _direction(place, aim, int32(EAST)) << 2
-    )
-    return fall
+@inline
+def _offset(pieces: np.ndarray, origin: int, target: int, lane: int) -> tuple[int16, int16]:
+    """How far north and east one piece lies from another, given their first rows."""
+    north = int16(pieces[uint64(origin + ROW), lane] - pieces[uint64(target + ROW), lane])
+    return north, int16(pieces[uint64(target + COLUMN), lane] - pieces[uint64(origin + COLUMN), lane])
 
 
-@kernel
-def _push(batch: Batch, lane: int, source: Any, target: Any) -> int:
-    """Move the tile at `source` to the floor or hole at `target`. Returns the reward."""
-    _, _, tiles, aims, holes = sections(batch)
-    tile = 0
-    while tiles[tile, lane] & ~WAY_BITS != source:
-        tile += 1
-    cell = _cell(target, batch.width)
-    if batch.boards[lane, cell] == FLOOR:
-        batch.boards[lane, cell] = TILE
-        tiles[tile, lane] = target
-        return APPROACH_REWARD * _aim(tiles, aims, holes, tile, lane)
+@inline
+def _aim(pieces: np.ndarray, lane: int, tile: int, first_hole: int) -> int:
+    """Point the tile with this first row at its nearest hole. Returns the distance."""
+    nearest, aim = int16(UNSEEN), 0
+    for hole in range((len(pieces) - first_hole) // HOLE_ROWS):
+        north, east = _offset(pieces, tile, first_hole + HOLE_ROWS * hole, lane)
+        sighting = _sighting(north, east, int16(NORTH)) | (_sighting(north, east, int16(EAST)) & 3) << 2
+        nearest, aim = (int16(sighting), hole) if _nearer(int16(sighting), nearest) else (nearest, aim)
+    pieces[tile + AIM, lane], pieces[tile + WAY, lane] = aim, nearest & DIRECTION_BITS
+    return int(nearest >> DISTANCE_SHIFT)
 
-    batch.boards[lane, cell] = FLOOR
-    batch.pieces[DROPPED, lane] += 1
-    batch.pieces[TILES_LEFT, lane] -= 1
-    fall = aims[tile, lane] >> DISTANCE_SHIFT
-    tiles[tile, lane], aims[tile, lane] = GONE, 0
-    for hole in range(len(holes)):
-        if holes[hole, lane] == target:
-            holes[hole, lane] = GONE
-    for other in range(len(tiles)):
-        if aims[other, lane] & PLACE_BITS == target:
-            fall += _aim(tiles, aims, holes, other, lane)
-    return DROP_REWARD + APPROACH_REWARD * fall
+
+@inline
+def _distance_to_aim(batch: Batch, lane: int, tile: int) -> int:
+    north, east = _offset(batch.pieces, tile, _hole(batch, np.int64(batch.pieces[tile + AIM, lane])), lane)  # type: ignore[arg-type]
+    return int(abs(north) + abs(east))
+
+
+@inline
+def _rank(pieces: np.ndarray, piece: int, lane: int) -> int:
+    """A number that sorts pieces in row-major order."""
+    return pieces[uint64(piece + ROW), lane] * 256 + pieces[uint64(piece + COLUMN), lane]
+
+
+@inline
+def _keep_in_order(batch: Batch, lane: int, tile: int) -> None:
+    """Swap a tile that has moved with its neighbours in `pieces`, until it is in row-major order again."""
+    pieces = batch.pieces
+    for side in (-TILE_ROWS, TILE_ROWS):
+        while _tile(batch, 0) <= tile + side < _hole(batch, 0):
+            if (_rank(pieces, tile + side, lane) - _rank(pieces, tile, lane)) * side >= 0:
+                break
+            for row in range(tile, tile + TILE_ROWS):
+                pieces[row, lane], pieces[row + side, lane] = pieces[row + side, lane], pieces[row, lane]
+            tile += side
+
+
+@inline
+def _push(batch: Batch, lane: int, agent: int) -> int:
+    """Move the tile ahead of the agent with this first row, onto floor or a hole. Returns the reward."""
+    pieces, first_hole = batch.pieces, _hole(batch, 0)
+    south, east = _stride(pieces[agent + HEADING, lane], 1, 0), _stride(pieces[agent + HEADING, lane], 0, 1)
+    tile = _tile(batch, 0)
+    while _rank(pieces, tile, lane) != _rank(pieces, agent, lane) + south * 256 + east:
+        tile += TILE_ROWS
+    fall, reward = _distance_to_aim(batch, lane, tile), 0
+    pieces[tile + ROW, lane] += south
+    pieces[tile + COLUMN, lane] += east
+    fall -= _aim(pieces, lane, tile, first_hole)
+    cell = pieces[tile + ROW, lane] * batch.width + pieces[tile + COLUMN, lane]
+    dropped = batch.boards[lane, cell] == HOLE
+    batch.boards[lane, cell] = FLOOR if dropped else TILE
+    if dropped:
+        reward, hole = DROP_REWARD, pieces[tile + AIM, lane]
+        pieces[DROPPED, lane] += 1
+        pieces[TILES_LEFT, lane] -= 1
+        north, east = pieces[tile + ROW, lane], pieces[tile + COLUMN, lane]
+        pieces[tile + ROW, lane] = pieces[first_hole + HOLE_ROWS * hole + ROW, lane] = GONE
+        for other in range(_tile(batch, 0), first_hole, TILE_ROWS):
+            if pieces[other + AIM, lane] == hole and pieces[other + ROW, lane] != GONE:
+                before = abs(pieces[other + ROW, lane] - north) + abs(pieces[other + COLUMN, lane] - east)
+                fall += before - _aim(pieces, lane, other, first_hole)
+    _keep_in_order(batch, lane, tile)
+    return reward + APPROACH_REWARD * fall
+
+
+@inline
+def _find_cells(batch: Batch, count: int, agent: int, cells: np.ndarray) -> None:
+    row, column = batch.pieces[agent + ROW], batch.pieces[agent + COLUMN]
+    for lane in range(count):
+        cells[lane] = row[lane] * batch.width + column[lane]
+
+
+@inline
+def _act(batch: Batch, count: int, agent: int, actions: np.ndarray, rewards: np.ndarray) -> None:
+    """For the agent with this first row."""
+    boards, pieces = batch.boards, batch.pieces
+    row, column, heading = pieces[agent + ROW], pieces[agent + COLUMN], pieces[agent + HEADING]
+    cells, strides, found = batch.scratch[0], batch.scratch[1], batch.scratch[2]
+    _find_cells(batch, count, agent, cells)
+    for lane in range(count):
+        heading[lane] = (heading[lane] + (actions[lane] == TURN_RIGHT) - (actions[lane] == TURN_LEFT)) & 3
+    for lane in range(count):
+        # An agent that does not move finds itself ahead, and so is blocked.
+        strides[lane] = _stride(heading[lane], batch.width, 1) * (actions[lane] == MOVE)
+    for lane in range(count):
+        here, stride, board = cells[lane], strides[lane], boards[lane]
+        found[lane] = board[uint16(here + stride)] + board[uint16(here + 2 * stride)] * 0x10
+    for lane in range(count):
+        ahead, beyond = int16(found[lane] & 0xF), int16(found[lane] >> 4)
+        found[lane] = pushes = (ahead == TILE) & ((beyond == FLOOR) | (beyond == HOLE))
+        strides[lane] *= pushes | (ahead == FLOOR)
+    pushing = uint64(0)
+    for lane in range(count):
+        batch.pushers[pushing] = lane
+        pushing += uint64(found[lane])
+    for lane in batch.pushers[:pushing]:
+        rewards[lane] += _push(batch, lane, agent)
+    for lane in range(count):
+        here, stride = cells[lane], strides[lane]
+        boards[lane, uint16(here)] = FLOOR
+        boards[lane, uint16(here + stride)] = AGENT
+    for lane in range(count):
+        row[lane] += (strides[lane] > 1) - (strides[lane] < -1)
+    for lane in range(count):
+        column[lane] += (strides[lane] == 1) - (strides[lane] == -1)
 
 
 @kernel
 def step(batch: Batch, count: int, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray) -> None:
     """Play `actions[agent, lane]` in the first `count` lanes."""
-    places, headings, _, _, _ = sections(batch)
-    boards, width = batch.boards, batch.width
-    cells, strides, advances = batch.scratch[0], batch.scratch[1], batch.scratch[2]
     for lane in range(count):
         rewards[lane] = STEP_REWARD
     for agent in range(batch.agents):
-        place, heading, action = places[agent], headings[agent], actions[agent]
-        for lane in range(count):
-            turn = (action[lane] == TURN_RIGHT) - (action[lane] == TURN_LEFT)
-            heading[lane] = (heading[lane] + turn) & 3
-        for lane in range(count):
-            cells[lane] = _cell(place[lane], width)
-            # An agent that does not move finds itself ahead, and so is blocked.
-            strides[lane] = _stride(heading[lane], width, 1) * (action[lane] == MOVE)
-        for lane in range(count):
-            here, stride = cells[lane], strides[lane]
-            ahead, beyond = boards[lane, uint32(here + stride)], boards[lane, uint32(here + 2 * stride)]
-            advance = ahead == FLOOR
-            if (ahead == TILE) & ((beyond == FLOOR) | (beyond == HOLE)):
-                move = _stride(heading[lane], _place(1, 0), _place(0, 1))
-                rewards[lane] += _push(batch, lane, place[lane] + move, place[lane] + 2 * move)
-                advance = True
-            boards[lane, uint32(here)] = FLOOR
-            boards[lane, uint32(here + stride * advance)] = AGENT
-            advances[lane] = advance
-        for lane in range(count):
-            place[lane] += _stride(heading[lane], _place(1, 0), _place(0, 1)) * advances[lane]
+        _act(batch, count, _agent(agent), actions[agent], rewards)
     for lane in range(count):
         terminated[lane] = batch.pieces[TILES_LEFT, lane] == 0
 
 
 @inline
-def _look_around(batch: Batch, count: int, place: np.ndarray, heading: np.ndarray, seen: np.ndarray) -> None:
-    """J1 to J4."""
-    boards, width = batch.boards, batch.width
-    cells, aheads, rights = batch.scratch[0], batch.scratch[1], batch.scratch[2]
+def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
+    """J1 to J4, for the agent with this first row."""
+    boards, width, heading = batch.boards, batch.width, batch.pieces[agent + HEADING]
+    cells, rings = batch.scratch[0], batch.scratch[1]
+    _find_cells(batch, count, agent, cells)
     for lane in range(count):
-        cells[lane] = _cell(place[lane], width)
-        aheads[lane] = _stride(heading[lane], width, 1)
-        rights[lane] = _stride(heading[lane] + 1, width, 1)
+        # The four neighbours, clockwise from north, in four bits each.
+        here, board = uint16(cells[lane]), boards[lane]
+        north, south = board[uint64(here - width)], board[uint64(here + width)]
+        rings[lane] = (
+            north + board[uint64(here + 1)] * 0x10 + south * 0x100 + board[uint64(here - 1)] * 0x1000
+        )
     for lane in range(count):
-        here, ahead, right = cells[lane], aheads[lane], rights[lane]
-        seen[FORWARD, lane] = boards[lane, uint32(here + ahead)]
-        seen[BACKWARD, lane] = boards[lane, uint32(here - ahead)]
-        seen[LEFT, lane] = boards[lane, uint32(here - right)]
-        seen[RIGHT, lane] = boards[lane, uint32(here + right)]
+        ring = uint16(rings[lane])
+        ring = uint16(ring >> 8 | ring << 8) if heading[lane] & 2 else ring
+        ring = uint16(ring >> 4 | ring << 12) if heading[lane] & 1 else ring
+        seen[FORWARD, lane], seen[RIGHT, lane] = ring & 0xF, ring >> 4 & 0xF
+        seen[BACKWARD, lane], seen[LEFT, lane] = ring >> 8 & 0xF, ring >> 12
 
 
 @inline
-def _look_far(batch: Batch, count: int, place: np.ndarray, heading: np.ndarray, seen: np.ndarray) -> None:
-    """J5 to J8."""
-    _, _, tiles, _, holes = sections(batch)
-    nearest, second, nearest_hole = batch.scratch[0], batch.scratch[1], batch.scratch[2]
+def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
+    """J5 to J8, for the agent with this first row."""
+    pieces, heading = batch.pieces, batch.pieces[agent + HEADING]
+    nearest_tile, second_tile, nearest_hole = batch.scratch[0], batch.scratch[1], batch.scratch[2]
+    # Idle lanes cost nothing if they complete a vector.
+    padded = min((count + VECTOR - 1) & -VECTOR, len(heading))
+    for lane in range(padded):
+        nearest_tile[lane] = second_tile[lane] = nearest_hole[lane] = UNSEEN
+    for tile in range(_tile(batch, 0), _hole(batch, 0), TILE_ROWS):
+        ways = pieces[tile + WAY]
+        for lane in range(padded):
+            facing, nearest, second = heading[lane], nearest_tile[lane], second_tile[lane]
+            north, east = _offset(pieces, agent, tile, lane)
+            way = int16(ways[lane] >> 2) if facing & 1 else int16(ways[lane] & 3)
+            sighting = int16(_sighting(north, east, facing) | (way ^ facing >> 1) << 2)
+            second = sighting if _nearer(sighting, second) else second
+            nearest_tile[lane], second_tile[lane] = (
+                (sighting, nearest) if _nearer(sighting, nearest) else (nearest, second)
+            )
+    for hole in range(_hole(batch, 0), len(pieces), HOLE_ROWS):
+        for lane in range(padded):
+            north, east = _offset(pieces, agent, hole, lane)
+            sighting, nearest = _sighting(north, east, heading[lane]), nearest_hole[lane]
+            nearest_hole[lane] = sighting if _nearer(sighting, nearest) else nearest
     for lane in range(count):
-        nearest[lane] = second[lane] = nearest_hole[lane] = GONE
-    for tile in range(len(tiles)):
-        for lane in range(count):
-            key = _key(place[lane], tiles[tile, lane])
-            second[lane] = min(second[lane], max(nearest[lane], key))
-            nearest[lane] = min(nearest[lane], key)
-    for hole in range(len(holes)):
-        for lane in range(count):
-            nearest_hole[lane] = min(nearest_hole[lane], _key(place[lane], holes[hole, lane]))
-    for lane in range(count):
-        origin, facing, tile_key = place[lane], heading[lane], nearest[lane]
-        seen[4, lane] = _direction(origin, tile_key, facing)
-        seen[6, lane] = _way(tile_key, facing)
-    for lane in range(count):
-        origin, facing, hole_key, tile_key = place[lane], heading[lane], nearest_hole[lane], second[lane]
-        seen[5, lane] = _direction(origin, hole_key, facing)
-        seen[7, lane] = _direction(origin, tile_key, facing)
+        nearest, second, to_hole = nearest_tile[lane], second_tile[lane], nearest_hole[lane]
+        seen[4, lane] = int16(nearest & 3) if nearest < UNSEEN else int16(NONE)
+        seen[5, lane] = int16(to_hole & 3) if to_hole < UNSEEN else int16(NONE)
+        seen[6, lane] = int16(nearest >> 2 & 3) if nearest < UNSEEN else int16(NONE)
+        seen[7, lane] = int16(second & 3) if second < UNSEEN else int16(NONE)
 
 
 @kernel
 def observe(batch: Batch, count: int, judgments: np.ndarray) -> None:
     """Fill `judgments[agent, :8, lane]` for the first `count` lanes."""
-    places, headings, _, _, _ = sections(batch)
     for agent in range(batch.agents):
-        _look_around(batch, count, places[agent], headings[agent], judgments[agent])
-        _look_far(batch, count, places[agent], headings[agent], judgments[agent])
+        _look_around(batch, count, _agent(agent), judgments[agent])
+        _look_far(batch, count, _agent(agent), judgments[agent])
 
 
 @inline
@@ -274,30 +322,24 @@ def _scatter(board: np.ndarray, width: int, scattered: np.ndarray, stream: uint6
 @inline
 def _list_pieces(batch: Batch, lane: int) -> None:
     """Fill a lane's column of `pieces` from its board."""
-    places, headings, tiles, aims, holes = sections(batch)
-    board = batch.boards[lane]
-    for tile in range(len(tiles)):
-        tiles[tile, lane], aims[tile, lane] = GONE, 0
-    for hole in range(len(holes)):
-        holes[hole, lane] = GONE
-    agent = tile = hole = 0
+    pieces, board = batch.pieces, batch.boards[lane]
+    agent, tile, hole = _agent(0), _tile(batch, 0), _hole(batch, 0)
+    for row in range(tile, len(pieces)):
+        pieces[row, lane] = GONE
     for cell in range(len(board)):
         if board[cell] < TILE:
             continue
-        place = _place(cell // batch.width, cell % batch.width)
         if board[cell] == TILE:
-            tiles[tile, lane] = place
-            tile += 1
+            piece, tile = tile, tile + TILE_ROWS
         elif board[cell] == HOLE:
-            holes[hole, lane] = place
-            hole += 1
+            piece, hole = hole, hole + HOLE_ROWS
         else:
-            places[agent, lane], headings[agent, lane] = place, board[cell] - AGENT
-            board[cell] = AGENT
-            agent += 1
-    batch.pieces[DROPPED, lane], batch.pieces[TILES_LEFT, lane] = 0, tile
-    for listed in range(tile):
-        _aim(tiles, aims, holes, listed, lane)
+            piece, agent = agent, agent + AGENT_ROWS
+            pieces[piece + HEADING, lane], board[cell] = board[cell] - AGENT, AGENT
+        pieces[piece + ROW, lane], pieces[piece + COLUMN, lane] = divmod(cell, batch.width)
+    pieces[DROPPED, lane], pieces[TILES_LEFT, lane] = 0, (tile - _tile(batch, 0)) // TILE_ROWS
+    for listed in range(_tile(batch, 0), tile, TILE_ROWS):
+        _aim(pieces, lane, listed, _hole(batch, 0))
 
 
 @kernel
