@@ -30,12 +30,14 @@ class Curve(NamedTuple):
         return cls(*np.array(points, float).reshape(-1, 2).T)
 
     @classmethod
-    def of_trials(cls, x: np.ndarray, values: np.ndarray) -> "Curve":
-        """The mean of `values[trial, point]` and its 95% bootstrap band, wherever all trials have a value."""
+    def of_trials(cls, x: np.ndarray, values: np.ndarray, median: bool = False) -> "Curve":
+        """The mean of `values[trial, point]` with a 95% bootstrap band, or the median with the quartiles."""
         known, trials = ~np.isnan(values).any(axis=0), len(values)
         x, values = x[known], values[:, known]
         if trials < 2:
             return cls(x, values.mean(axis=0))
+        if median:
+            return cls(x, *np.percentile(values, [50, 25, 75], axis=0))
         weights = np.random.default_rng(0).multinomial(trials, np.full(trials, 1 / trials), RESAMPLES)
         return cls(x, values.mean(axis=0), *np.percentile(weights @ values / trials, [2.5, 97.5], axis=0))
 
@@ -85,7 +87,8 @@ def dress(axes: Axes, xlabel: str, ylabel: str, title: str = "") -> None:
 def add_legend(figure: Figure, handles: Sequence[Any]) -> None:
     """Put the legend under the plots, where it hides no data."""
     labels = [handle.get_label() for handle in handles]
-    columns = max(1, min(len(labels), int(figure.get_figwidth() * 13 / (max(map(len, labels)) + 7))))
+    widths, room = [len(label) + 7 for label in labels], int(figure.get_figwidth() * 13)  # in letters
+    columns = len(labels) if sum(widths) <= room else max(1, room // max(widths))
     # Matplotlib would drop a label that begins with "_", and typeset one that has "$".
     legend = figure.legend(
         handles, ["?"] * len(labels), loc="outside lower center", ncols=columns, frameon=False, fontsize=9

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from gnp_agent.experiments.curves import save_figure
 from gnp_agent.files import csv_text, write_text
 
+LONG_CELL = 45
 _MARKDOWN_SIGNS = re.compile(r"[\\`*<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]")
 _LATEX_SIGNS = str.maketrans(
     {sign: rf"\{sign}" for sign in "&%$#_{}"}
@@ -77,12 +78,15 @@ class Table:
 
     def latex(self) -> str:
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        longest = (max(map(len, cells)) for cells in zip(*self.rows, strict=True))
+        sides = zip(self._aligned("l", "r"), longest, strict=True)
+        columns = "".join("p{6cm}" if length > LONG_CELL else side for side, length in sides)
         return "\n".join(
             [
                 r"\begin{table}\centering",
                 rf"\caption{{{_latex(f'{self.title}. {self.note}')}}}",
-                r"\begin{adjustbox}{max width=\linewidth}",
-                rf"\begin{{tabular}}{{{''.join(self._aligned('l', 'r'))}}}",
+                r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+                rf"\begin{{tabular}}{{{columns}}}",
                 *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
                 r"\end{tabular}\end{adjustbox}",
                 r"\end{table}",

@@ -45,9 +45,9 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def curve(self, name: str = "fitness") -> Curve:
-        """A column of the histories: its mean over the trials, with a band."""
-        return Curve.of_trials(self._grid, np.array([each[name][0] for each in self._histories]))
+    def curve(self, name: str = "fitness", median: bool = False) -> Curve:
+        """A column of the histories: its mean or median over the trials, with a band."""
+        return Curve.of_trials(self._grid, np.array([each[name][0] for each in self._histories]), median)
 
     def averages(self, name: str) -> np.ndarray:
         """For each trial, a column of its history averaged over the generations."""

@@ -52,7 +52,7 @@ def figure_3(study: Study) -> Findings:
     curve = study(USUAL_LIMIT, UNIFORM).curve("transited_branches")
     figure = panels({USUAL_LIMIT: {UNIFORM: curve}}, "Branches that a graph transits")
     mark_level(figure, BRANCHES, "all branches")
-    mark_level(figure, MOST_TRANSITED, "the paper's bound")
+    mark_level(figure, MOST_TRANSITED, "paper's bound")
     figure.axes[0].set_ylim(bottom=0)
     yield Picture("figure-3", "Figure 3: transition by necessity", figure, f"The population's mean. {BANDS}")
     yield Claim(
@@ -111,22 +111,20 @@ def table_8(study: Study) -> Findings:
         ("Ours, every episode played", EVERY_EPISODE),
         ("Ours, known episodes skipped", ()),
     ):
-        uniform, simplified = (study(USUAL_LIMIT, algorithm, settings)["seconds"] for algorithm in GNP)
         # In logarithms, so that a trial which had to wait for the machine weighs little.
-        value, low, high = -100 * np.expm1(paired_test(np.log(simplified), np.log(uniform))[0])
-        savings[settings] = saving = Estimate(value, high, low)
-        rows.append(
-            [name, f"{np.median(uniform):.2f}", f"{np.median(simplified):.2f}", cells.interval(saving, 1)]
-        )
+        uniform, simplified = (np.log(study(USUAL_LIMIT, each, settings)["seconds"]) for each in GNP)
+        value, most, least = -100 * np.expm1(paired_test(simplified, uniform)[0])
+        savings[settings] = Estimate(value, least, most)
+        seconds = [f"{np.exp(each.mean()):.2f}" for each in (uniform, simplified)]
+        rows.append([name, *seconds, cells.interval(savings[settings], 1)])
     yield Table(
         "Table 8: computation time",
         ["Seconds for a trial", *GNP, "Time saved, % [95% CI]"],
         rows,
-        f"Ours are median wall times at ST = {USUAL_LIMIT}, on one core; the paper names no ST. The saving "
-        "is from the geometric mean of paired ratios. By default we skip an episode when a child differs "
-        "from its parent only in branches that the episode did not transit, which helps the two algorithms "
-        "unequally. With inherit=false every episode is played, so the verdict rests on that row. "
-        "The fitness is the same either way.",
+        f"Ours are geometric means of wall time at ST = {USUAL_LIMIT}, on one core; the paper names no ST. "
+        "By default we skip an episode when a child differs from its parent only in branches that the "
+        "episode did not transit, which helps the two algorithms unequally. With inherit=false every "
+        "episode is played, so the verdict rests on that row. The fitness is the same either way.",
     )
     saving = savings[EVERY_EPISODE]
     yield Claim(

@@ -61,11 +61,11 @@ def simplified_wins(
             gap, p = paired_test(ours[measure], study(setup, rival)[measure])
             (wins if (gap.value > 0) == higher_is_better else losses)[rival] += p < SIGNIFICANCE
     ties = {rival: len(setups) - wins[rival] - losses[rival] for rival in rivals}
-    found = ", ".join(f"{wins[rival]}-{ties[rival]}-{losses[rival]} against {rival}" for rival in rivals)
+    found = ", ".join(f"{wins[rival]}/{ties[rival]}/{losses[rival]} against {rival}" for rival in rivals)
     return Claim(
         statement,
         f"It wins every comparison at p < {SIGNIFICANCE}",
-        f"Wins-ties-losses: {found}",
+        f"Wins/ties/losses: {found}",
         all(count == len(setups) for count in wins.values()),
     )
 
@@ -86,6 +86,5 @@ def mark_level(figure: Figure, level: float, text: str, colour: str = "0.35") ->
     """A thin, named line across each panel, for a value that the paper states."""
     for axes in figure.axes:
         axes.axhline(level, color=colour, linewidth=0.7, zorder=1)
-        place = {"xycoords": ("axes fraction", "data"), "xytext": (-2, 2), "textcoords": "offset points"}
-        axes.annotate(text, (1, level), ha="right", va="bottom", fontsize=8, color=colour, **place)  # type: ignore[arg-type]
         axes.margins(y=0.08)
+        axes.text(1.01, level, text, transform=axes.get_yaxis_transform(), va="center", size=8, color=colour)

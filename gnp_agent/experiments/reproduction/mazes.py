@@ -8,7 +8,6 @@ import numpy as np
 from gnp_agent.experiments import cells
 from gnp_agent.experiments.report import Picture, Table
 from gnp_agent.experiments.reproduction.evidence import (
-    BANDS,
     beside_the_paper,
     mark_level,
     panels,
@@ -82,15 +81,16 @@ def table_3(study: Study) -> Findings:
 
 
 def learning_curves(number: int, maze: str, study: Study) -> Findings:
-    curves = {algorithm: study(maze, algorithm).curve() for algorithm in MAZE_ALGORITHMS}
+    curves = {algorithm: study(maze, algorithm).curve(median=True) for algorithm in MAZE_ALGORITHMS}
     figure = panels({maze: curves}, "Mean steps to the goal", log=True)
     mark_level(figure, OPTIMUM[maze], "optimum")
-    yield Picture(f"figure-{number}", f"Figure {number}: learning in {maze}", figure, BANDS)
+    note = "The median trial, between the quartiles. One failed start of 2,000 steps would swamp a mean."
+    yield Picture(f"figure-{number}", f"Figure {number}: learning in {maze}", figure, note)
     early = max(EARLY_SHARE * study(maze, SIMPLIFIED).recipe.budget, *(each.x[0] for each in curves.values()))
     steps = {algorithm: float(curve.at(np.array(early))) for algorithm, curve in curves.items()}
     yield Claim(
         f"On {maze}, both kinds of GNP lead early on",
-        f"After {early:,.0f} evaluations, both have fewer mean steps than each of the others",
+        f"After {early:,.0f} evaluations, both have a better median trial than each of the others",
         ", ".join(f"{algorithm} {value:,.1f}" for algorithm, value in steps.items()),
         max(steps[algorithm] for algorithm in GNP) < min(steps[algorithm] for algorithm in NOT_GNP),
     )
@@ -117,7 +117,7 @@ def readings(study: Study) -> Findings:
         medians = {name: _median(study, maze, SIMPLIFIED, settings) for name, settings in READINGS.items()}
         best = min(medians, key=medians.__getitem__)
         yield Claim(
-            f"On {maze}, {SIMPLIFIED} reaches the optimum, under any one of {len(READINGS)} readings",
+            f"On {maze}, {SIMPLIFIED} reaches the optimum, under at least one of {len(READINGS)} readings",
             AT_OPTIMUM,
             f"At best {medians[best]:.2f} steps ({best.lower()})",
             medians[best] <= OPTIMUM[maze] + TOLERANCE,

@@ -11,7 +11,7 @@ from gnp_agent.experiments.reproduction import PART_NAMES, behaviour, mazes, til
 from gnp_agent.experiments.reproduction.study import FULL, QUICK, Claim, Scale, Study
 from gnp_agent.experiments.running import TallyObserver, check_unclaimed, run_missing, worker_count
 from gnp_agent.files import PathLike
-from gnp_agent.runs import locked
+from gnp_agent.runs import folder_name, locked
 from gnp_gym.checks import one_of
 
 PARTS = mazes.PARTS | tileworld.PARTS | behaviour.PARTS
@@ -53,8 +53,7 @@ def reproduce(
     """
     asked = {one_of("a part", name, PART_NAMES) for name in ([parts] if isinstance(parts, str) else parts)}
     names = [name for name in PART_NAMES if name in asked or not asked]
-    # A part that is run alone leaves the whole report as it is.
-    stem = "report" if len(names) == len(PART_NAMES) else "_".join(names)
+    stem = _stem(names)
     folder, workers = default_folder(quick, seed) if out is None else Path(out), worker_count(workers)
     study = Study(
         (cell for name in names for cell in PARTS[name].cells), QUICK if quick else FULL, seed, folder
@@ -63,6 +62,13 @@ def reproduce(
         check_unclaimed(folder, "trials/*/*/seed-*", f"{stem}.*", "figure-*")
         run_missing(study.arms, workers, scheduler, observers)
         return _write(study, names, folder, stem, _introduction(study.scale, seed))
+
+
+def _stem(names: Sequence[str]) -> str:
+    """The name of the files. Parts that are run alone leave the whole report as it is."""
+    if len(names) == len(PART_NAMES):
+        return "report"
+    return "_".join(names) if len(names) <= 3 else folder_name("parts", distinct_by=names).name
 
 
 def _introduction(scale: Scale, seed: int) -> Paragraph:
