@@ -35,9 +35,9 @@ class Task:
         finally:
             sample.close()
         self.reward_threshold: float | None = spec and spec.reward_threshold
-        self.vectorised = bool(
-            isinstance(self.source, str) and spec and spec.vector_entry_point and not self.team.game
-        )
+        # The env of a "module:factory" may have a spec too, but no id makes that env.
+        is_id = spec and (":" not in self.name or self.name.endswith(f":{spec.id}"))
+        self.vectorised = bool(spec and is_id and spec.vector_entry_point and not self.team.game)
         self.listed_episodes = self.game.distinct_episodes if self.game else None
         if self.game:
             self.env_kwargs |= self.game.portable_options()

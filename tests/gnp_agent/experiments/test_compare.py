@@ -209,6 +209,14 @@ def test_a_failing_env_is_reported_with_its_seed_and_other_trials_are_kept(tmp_p
     assert not (tmp_path / "report.html").exists()
 
 
+def test_a_named_factory_may_wrap_an_env_that_has_a_vector_form(tmp_path, monkeypatch):
+    source = "import gymnasium as gym\nmake = lambda: gym.make('CartPole-v1', max_episode_steps=3)"
+    (tmp_path / "short_pole.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    comparison = gnp_agent.compare("short_pole:make", PAIR[:1], trials=1, evaluations=10, settings=SMALL)
+    assert comparison.summary[0]["mean"] == 3
+
+
 def test_labels_stay_text(tmp_path):
     labels = ["=1+1", r"_$\bad{$ 50% & <b>|[a](b)", "../Up", "../up"]
     comparison = levers(algorithms=dict.fromkeys(labels, Guess), trials=1, out=tmp_path / "out")
