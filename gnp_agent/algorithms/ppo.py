@@ -25,7 +25,7 @@ class PPOSettings(LearnerSettings):
     rollout_steps: Annotated[int, msgspec.Meta(ge=2, le=1_000_000)] = 128  # in each env, between updates
     minibatches: Positive = 8
     epochs: Positive = 4
-    learning_rate: Rate = 0.001
+    learning_rate: Rate = 0.003
     discount: Rate = 0.99
     gae_lambda: Rate = 0.95
     clip_range: Rate = 0.2
@@ -38,7 +38,7 @@ class PPO(Learner):
 
     name = "ppo"
     Settings = PPOSettings
-    defaults: ClassVar = {}
+    defaults: ClassVar = {"Tileworld": {"learning_rate": 0.001}}
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

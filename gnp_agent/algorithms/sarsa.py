@@ -38,10 +38,21 @@ class Sarsa(Learner):
     name = "sarsa"
     Settings = SarsaSettings
     defaults: ClassVar = {
-        "Woods1": {"step_size": 0.05},
-        "maze": {"epsilon": 0.15, "step_size": 0.02},
-        "Tileworld": {"judgments": (0, 1, 2, 3), "lanes": 64, "round_evaluations": 128, "keep_best": True},
-        "other": {"lanes": 10, "round_evaluations": 20, "keep_best": True},
+        "maze": {"epsilon": 0.15},
+        "Tileworld": {
+            "step_size": 0.003,
+            "judgments": (0, 1, 2, 3),
+            "lanes": 64,
+            "round_evaluations": 128,
+            "keep_best": True,
+        },
+        "other": {
+            "step_size": 0.2,
+            "discount": 0.99,
+            "lanes": 10,
+            "round_evaluations": 20,
+            "keep_best": True,
+        },
     }
     state = ("table", "champion")
 

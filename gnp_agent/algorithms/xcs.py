@@ -18,6 +18,15 @@ Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 CLASSIC_PAYOFF = {"reward_weight": 0.0, "goal_payoff": 1000.0, "episode_steps": 50}
+# Where payoffs are noisy no rule is accurate, and a busy GA breeds only rules that are too general.
+OUTSIDE_MAZES = {
+    "discount": 0.95,
+    "exploration": 0.3,
+    "wildcard_rate": 0.1,
+    "ga_threshold": 1000,
+    "round_evaluations": 20,
+    "keep_best": True,
+}
 
 
 @dataclass(frozen=True)
@@ -53,8 +62,8 @@ class XCS(Learner):
     defaults: ClassVar = {
         "Woods1": {**CLASSIC_PAYOFF, "population": 800},
         "maze": {**CLASSIC_PAYOFF, "error_threshold": 5.0, "mutation_rate": 0.01, "wildcard_rate": 0.3},
-        "Tileworld": {"round_evaluations": 20, "keep_best": True},
-        "other": {"round_evaluations": 20, "keep_best": True},
+        "Tileworld": OUTSIDE_MAZES,
+        "other": OUTSIDE_MAZES,
     }
     state = ("rules", "status", "champion")
 
