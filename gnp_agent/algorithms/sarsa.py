@@ -42,7 +42,7 @@ class Sarsa(Learner):
         "Tileworld": {
             "step_size": 0.003,
             "judgments": (0, 1, 2, 3),
-            "lanes": 64,
+            "lanes": 128,
             "round_evaluations": 128,
             "keep_best": True,
         },
@@ -63,7 +63,7 @@ class Sarsa(Learner):
         self.digits = digits_of(interface, chosen)
         self.actions, self.fade = len(interface.actions.names), settings.discount * settings.trace_decay
         ages = math.log(FAINTEST_TRACE, self.fade) if 0 < self.fade < 1 else self.fade * OLDEST_TRACE
-        shape = (settings.lanes, interface.agents, min(1 + int(ages), OLDEST_TRACE, self.arena.step_limit))
+        shape = (interface.agents, settings.lanes, min(1 + int(ages), OLDEST_TRACE, self.arena.step_limit))
         states = min(self.digits.states, settings.max_states)
         check_size(states * self.actions + math.prod(shape))
         self._traces = np.zeros(shape, np.uint32)
@@ -72,7 +72,7 @@ class Sarsa(Learner):
 
     def practise(self, evaluations: int) -> dict[str, float]:
         settings = self.settings
-        rates = (settings.epsilon, settings.step_size, settings.discount, self.fade)
+        rates = (round(settings.epsilon * 2**32), settings.step_size, settings.discount, self.fade)
         learning = Learning(self.table, self.digits, self._traces, self.actions, *rates)
         players = Players(self.arena.reader, learning, choose, conclude, settings.lanes)
         return {**self.play(players, evaluations), "states": self.table.rows[0] - FIRST_ROW}

@@ -20,7 +20,7 @@ class Digits(NamedTuple):
     """A state's number has one digit for each judgment; the first is the lowest."""
 
     judgments: np.ndarray  # uint32 [digit]
-    weights: np.ndarray  # int64 [digit]
+    weights: np.ndarray  # uint64 [digit]
     states: int
 
 
@@ -36,28 +36,34 @@ def digits_of(interface: Interface, judgments: Sequence[int]) -> Digits:
         f"{len(bases)} judgments make more than 2**53 states, too many for a table: "
         "choose some with the setting judgments=[0, 1, ...], or use fewer bins",
     )
-    return Digits(np.array(judgments, np.uint32), np.cumprod([1, *bases[:-1]]), math.prod(bases))
+    return Digits(
+        np.array(judgments, np.uint32), np.cumprod([1, *bases[:-1]], dtype=np.uint64), math.prod(bases)
+    )
 
 
 @inline
-def state_of(digits: Digits, lanes: Lanes, agent: int, lane: int) -> int:
-    state = 0
+def number_states(digits: Digits, judgments: np.ndarray, count: int, states: np.ndarray) -> None:
+    """Fill `states[lane]` from one agent's `judgments[judgment, lane]`."""
+    for lane in range(count):
+        states[lane] = 0
     for digit in range(len(digits.judgments)):
-        state += digits.weights[digit] * lanes.judgments[agent, digits.judgments[digit], lane]
-    return state
+        weight, outcomes = digits.weights[digit], judgments[digits.judgments[digit]]
+        for lane in range(count):
+            states[lane] += weight * outcomes[lane]
 
 
 class Lookup(NamedTuple):
     digits: Digits
-    states: np.ndarray  # int64, ascending, and then one that is past every state
+    states: np.ndarray  # uint64, ascending, and then one that is past every state
     actions: np.ndarray  # uint16, for each of those
 
 
 @kernel
 def look_up(lookup: Lookup, lanes: Lanes, count: int) -> None:
+    states = lanes.wide_scratch[0]
     for agent in range(len(lanes.actions)):
-        for lane in range(count):
-            state = state_of(lookup.digits, lanes, agent, lane)
+        number_states(lookup.digits, lanes.judgments[agent], count, states)
+        for lane, state in enumerate(states[:count]):
             row = np.searchsorted(lookup.states, state)
             lanes.actions[agent, lane] = lookup.actions[row] if lookup.states[row] == state else 0
 
@@ -89,7 +95,7 @@ class TablePolicy(CompiledPolicy):
             actions.min() >= 0 and actions.max() < len(reader.interface.actions.names),
             "the table has an action that does not exist",
         )
-        self._lookup = Lookup(digits, states.astype(np.int64), actions.astype(np.uint16))
+        self._lookup = Lookup(digits, states.astype(np.uint64), actions.astype(np.uint16))
 
     @functools.cached_property
     def players(self) -> Players:
