@@ -57,7 +57,7 @@ class PPO(Learner):
         if interface.custom:  # a user's judgments are for the other algorithms
             raw = tuple(spaces.judgments_of(self.arena.team.observation_space))
             interface = dataclasses.replace(interface, judgments=raw, custom=False)
-        self.reader, self._seconds = Reader(interface), 0.0
+        self.reader, self._seconds, self._last_tick = Reader(interface), 0.0, time.thread_time()
         samples = settings.envs * interface.agents * settings.rollout_steps
         widest = max((Encoder(interface).size, *settings.layers))
         check_size(widest * (samples + sum(settings.layers)))
