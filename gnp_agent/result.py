@@ -60,3 +60,8 @@ class Result(Summary):
 
     def __repr__(self) -> str:
         return f"<Result of {self.algorithm} on {self.env} after {self.evaluations:,} evaluations: {self}>"
+
+    def _repr_png_(self) -> bytes:
+        from gnp_agent.pictures.of_runs import curve_png
+
+        return curve_png(self)

@@ -7,14 +7,16 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from gnp_agent.files import PathLike, csv_text, read_document, reading, write_document, write_text
 from gnp_agent.interface import JudgmentFunctions, require
+from gnp_agent.making import EnvSource, name_of
 from gnp_agent.policy import Policy, load
 from gnp_agent.result import History, Recipe, Result, Summary
+from gnp_agent.task import Task
 
 
 def fields_of(shape: type, source: Any) -> dict[str, Any]:
@@ -134,3 +136,27 @@ class RunFolder:
 def load_result(folder: PathLike, judgments: JudgmentFunctions | None = None) -> Result:
     """The result that `train` saved in a folder."""
     return RunFolder(folder).result(judgments)
+
+
+def task_for(
+    policy: Policy, recipe: Recipe | None, env: EnvSource | None, env_kwargs: Mapping[str, Any]
+) -> Task:
+    """What a trained policy should play: its run's env and arguments, less what the caller changes."""
+    policy.reader.require_functions()
+    if env is None:
+        assert recipe
+        if ":" in recipe.env:
+            raise ValueError(
+                f"a file cannot load your own env's code: give it again with --env {recipe.env}, or env=..."
+            )
+        env = recipe.env
+    saved = recipe.env_kwargs if recipe and recipe.env == name_of(env).removeprefix("gnp_gym:") else {}
+    for name, value in saved.items():
+        if name not in env_kwargs and "'not saved'" in repr(value):
+            raise ValueError(
+                f"this run's env argument {name} was an object that files cannot hold: "
+                "use Python, and give it again in env_kwargs"
+            )
+    task = Task(env, {**saved, **env_kwargs})
+    task.check(policy)
+    return task

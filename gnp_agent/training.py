@@ -226,7 +226,7 @@ def train(
         settings: Changes to the algorithm's settings.
         judgments: Your own judgment functions by name, in place of those derived from the observation.
         bins: The number of outcomes of a continuous judgment.
-        out: A folder to save the run in, and to resume it from. By default nothing is written.
+        out: A folder to save the run and its pictures in, and to resume it from. Otherwise, none is made.
         observers: Functions that get a `Report` after each generation.
     """
     trial = Trial(
@@ -240,4 +240,9 @@ def train(
         judgments=judgments,
         bins=bins,
     )
-    return trial.run(out, observers)
+    result = trial.run(out, observers)
+    if out is not None:
+        from gnp_agent.pictures.of_runs import save_pictures
+
+        save_pictures(trial.task, result, Path(out))
+    return result

@@ -7,9 +7,14 @@ import click
 
 from gnp_agent.cli.compare import compare
 from gnp_agent.cli.evaluate import evaluate
+from gnp_agent.cli.explain import explain
+from gnp_agent.cli.export import export
 from gnp_agent.cli.listing import list_command
+from gnp_agent.cli.play import play
 from gnp_agent.cli.reproduce import reproduce
+from gnp_agent.cli.trace import trace
 from gnp_agent.cli.train import train
+from gnp_agent.cli.watch import watch
 
 
 class _ShortErrors(click.Group):
@@ -37,6 +42,11 @@ def main() -> None:
 
 main.add_command(train)
 main.add_command(evaluate)
+main.add_command(watch)
+main.add_command(explain)
+main.add_command(trace)
+main.add_command(export)
+main.add_command(play)
 main.add_command(compare)
 main.add_command(reproduce)
 main.add_command(list_command)

@@ -85,24 +85,10 @@ def saved_run(command: Callable[..., Any]) -> Callable[..., Any]:
 def open_run(run: Path, env: str | None, env_kwargs: dict[str, Any], judgments: Any) -> "tuple[Policy, Task]":
     """The policy of a run's folder or of a policy file, and the task that it should play."""
     from gnp_agent.policy import load
-    from gnp_agent.runs import RunFolder
-    from gnp_agent.task import Task
+    from gnp_agent.runs import RunFolder, task_for
 
     policy, folder = load(run, judgments), RunFolder(run if run.is_dir() else run.parent)
-    policy.reader.require_functions()
     recipe = folder.recipe() if folder.started else None
-    if env is None:
-        if recipe is None:
-            raise ValueError(f"{run} has no result.json beside it to name its env: give one with --env")
-        if ":" in recipe.env:
-            raise ValueError(f"a file cannot load your own env's code: give it again with --env {recipe.env}")
-        env = recipe.env
-    saved = recipe.env_kwargs if recipe and recipe.env == env.removeprefix("gnp_gym:") else {}
-    for name, value in saved.items():
-        if name not in env_kwargs and "'not saved'" in repr(value):
-            raise ValueError(
-                f"this run's env argument {name} was an object that files cannot hold: use Python"
-            )
-    task = Task(env, saved | env_kwargs)
-    task.check(policy)
-    return policy, task
+    if env is None and recipe is None:
+        raise ValueError(f"{run} has no result.json beside it to name its env: give one with --env")
+    return policy, task_for(policy, recipe, env, env_kwargs)

@@ -1,11 +1,28 @@
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gnp_agent import algorithms
 from gnp_agent.cli import options
 from gnp_agent.cli.progress import announcing_compilation, progress_bar
+from gnp_agent.cli.watch import show_run
+
+if TYPE_CHECKING:
+    from gnp_agent.training import Observer, Trial
+
+
+@contextlib.contextmanager
+def _live_view(trial: "Trial", wanted: bool) -> "Iterator[list[Observer]]":
+    if not wanted:
+        yield []
+        return
+    from gnp_agent.viewer.watching import LiveView
+
+    with contextlib.closing(LiveView(trial.task.source, trial.task.env_kwargs)) as view:
+        yield [view]
 
 
 @click.command()
@@ -31,7 +48,9 @@ from gnp_agent.cli.progress import announcing_compilation, progress_bar
 @options.judgments
 @options.bins
 @options.out
-def train(out: Path | None, **request: Any) -> None:
+@click.option("--live", is_flag=True, help="Play the best policy so far in a window while training.")
+@click.option("--watch", is_flag=True, help="Show the result at the end: in a window, or else as a GIF.")
+def train(out: Path | None, live: bool, watch: bool, **request: Any) -> None:
     """Train a policy on ENV, and save it.
 
     ENV is a Gymnasium id, MODULE:ID or MODULE:FACTORY. The same command resumes an unfinished run.
@@ -48,8 +67,8 @@ def train(out: Path | None, **request: Any) -> None:
                 "This run has finished already." if folder.finished else f"Resuming {folder.path}", err=True
             )
         try:
-            with progress_bar() as bar:
-                result = trial.run(folder.path, [bar])
+            with progress_bar() as bar, _live_view(trial, live and not folder.finished) as views:
+                result = trial.run(folder.path, [bar, *views])
         except (KeyboardInterrupt, OSError):
             if folder.started:
                 click.echo(f"\nThe run so far is in {folder.path}. The same command resumes it.", err=True)
@@ -58,3 +77,11 @@ def train(out: Path | None, **request: Any) -> None:
     solved = f" First solved after {result.required_evaluations:,}." if result.success else ""
     click.echo(f"{result.evaluations:,} evaluations in {result.seconds:.1f} s.{solved}")
     click.echo(f"Saved in {folder.path}")
+
+    from gnp_agent.pictures.of_runs import save_pictures
+
+    with announcing_compilation():
+        if pictures := save_pictures(trial.task, result, folder.path):
+            click.echo(f"Pictures there: {', '.join(path.name for path in pictures)}")
+        if watch:
+            show_run(folder.path, trial.task, [(result.algorithm, result.policy)])

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,13 @@ import numpy as np
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.interface import Reader, require
 from gnp_agent.policy import CompiledPolicy
-from gnp_agent.rollout.lanes import Players
+from gnp_agent.rollout.lanes import Jobs, Players, new_outcomes
+from gnp_agent.rollout.turns import Turns
 from gnp_agent.sensing import reader_for
 from gnp_agent.task import Task
 
 Branch = tuple[int, int]  # (node, which of its branches)
+Walk = tuple[Branch, ...]  # what one agent transits in one step, in order
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,15 @@ class GraphPolicy(CompiledPolicy):
         return [list(targets) for targets in self.parameters.connections]
 
     @property
+    def reachable(self) -> list[int]:
+        """The nodes that some chain of branches leads to from the start."""
+        found, frontier = set[int](), {self.parameters.start}
+        while frontier:
+            found |= frontier
+            frontier = {target for node in frontier for target in self.parameters.connections[node]} - found
+        return sorted(found)
+
+    @property
     def current_nodes(self) -> list[int]:
         """Where each agent's next step begins."""
         return self._turns.lanes.memory[:, 0].tolist()
@@ -105,12 +116,45 @@ class GraphPolicy(CompiledPolicy):
     @property
     def transited(self) -> set[Branch]:
         """The (node, branch) pairs followed so far. `reset` keeps them."""
-        branches = np.flatnonzero(self._turns.lanes.marks[0])
-        owners = self.nodes.owner[branches]
-        return set(zip(owners.tolist(), (branches - self.nodes.first_branch[owners]).tolist(), strict=True))
+        return {self._branches[mark] for mark in np.flatnonzero(self._turns.lanes.marks[0]).tolist()}
 
     def clear_transited(self) -> None:
         self._turns.lanes.marks[:] = 0
+
+    def act_with_walks(self, observation: Any) -> tuple[Any, list[Walk]]:
+        """`act`, and the branches that took each agent to its action."""
+        readings, starts, apart = self.reader.read((observation,)), self.current_nodes, self._apart
+        action = self.interface.join(self._turns.take(readings)[0], observation)
+        apart.lanes.memory[0], apart.lanes.marks[:] = starts, 0
+        apart.take(readings.reshape(len(starts), 1, -1))
+        return action, [self._in_order(start, apart.lanes.marks[agent]) for agent, start in enumerate(starts)]
+
+    @functools.cached_property
+    def _apart(self) -> Turns:
+        """The same walk with a lane for each agent, so that each leaves marks of its own."""
+        agents, alone = self.interface.agents, Reader(replace(self.interface, agents=1))
+        turns = Turns(replace(self.players, reader=alone), agents, new_outcomes(agents, self.players.marks))
+        turns.begin(Jobs(np.zeros(agents, int), np.zeros(agents, int)), 0, agents, 1)
+        return turns
+
+    @functools.cached_property
+    def _branches(self) -> list[Branch]:
+        return [(node, branch) for node, row in enumerate(self.connections) for branch in range(len(row))]
+
+    def _in_order(self, node: int, marks: np.ndarray) -> Walk:
+        """Within a step a node always takes the same branch, so the marked branches form one chain."""
+        taken, chain = dict(self._branches[mark] for mark in marks.nonzero()[0].tolist()), []
+        for _ in range(self.nodes.judgment_cap):
+            chain.append((node, taken[node]))
+            if not self.nodes.judges[node]:
+                break
+            node = self.parameters.connections[node][taken[node]]
+        return tuple(chain)
+
+    def _repr_svg_(self) -> str | None:
+        from gnp_agent.explaining.explanation import notebook_picture
+
+        return notebook_picture(self)
 
 
 class Champion:

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gnp_agent.cli import options
+from gnp_agent.cli.progress import announcing_compilation
+
+
+@click.command()
+@options.saved_run
+@click.option("--top", default=20, type=click.IntRange(0), help="How many rules to print. 0 prints all.")
+@click.option(
+    "--episodes",
+    type=int,
+    help="How many to play.  [default: every world or start, 100 random worlds, or 10]",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A folder for all the files, or one .svg, .png, .dot or .txt.  [default: RUN/explain]",
+)
+def explain(top: int, episodes: int | None, out: Path | None, **run: Any) -> None:
+    """Print a GNP policy as IF-THEN rules, and draw its graph.
+
+    RUN is a run's folder or a policy file. In a maze, this also draws the route from every start.
+    """
+    from gnp_agent.explaining.explanation import Explanation
+
+    policy, task = options.open_run(**run)
+    with announcing_compilation():
+        explanation = Explanation(task, policy, episodes)
+        click.echo(explanation.text(top or None))
+    if out and out.suffix and not out.is_dir():
+        explanation.save(out)
+        click.echo(f"\nSaved {out}")
+        return
+    folder = out or (run["run"] if run["run"].is_dir() else run["run"].parent) / "explain"
+    files = dict.fromkeys(("rules.txt", "graph.dot", "graph.svg", "graph.png"), explanation.save)
+    files |= dict.fromkeys(
+        ("routes.svg", "routes.png") if explanation.routes else (), explanation.save_routes
+    )
+    for name, save in files.items():
+        save(folder / name)
+    click.echo(f"\nSaved in {folder}: {', '.join(files)}")

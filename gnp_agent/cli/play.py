@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gnp_agent.cli import options
+from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.watch import episode
+
+
+@click.command()
+@options.env_argument
+@click.option(
+    "--policy",
+    "run",
+    type=click.Path(exists=True, path_type=Path),
+    help="A run's folder or a policy file, to drive the other agents.",
+)
+@click.option("--agent", default=0, help="The agent that you steer.")
+@episode
+@options.env_kwargs
+@options.judgments
+def play(env: str, run: Path | None, env_kwargs: dict[str, Any], judgments: Any, **view: Any) -> None:
+    """Steer an agent of ENV from the keyboard.
+
+    The world moves one step at each key, and the window lists the keys.
+    """
+    from gnp_agent.viewer import steering
+
+    policy = None
+    if run:
+        policy, task = options.open_run(run, env, env_kwargs, judgments)
+        env_kwargs = task.env_kwargs
+    with announcing_compilation():
+        steering.play(env, policy, env_kwargs, **view)

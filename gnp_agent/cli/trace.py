@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gnp_agent.cli import options
+from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.watch import episode
+
+
+@click.command()
+@options.saved_run
+@episode
+@click.option("--episodes", default=1, help="How many to play.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv or .jsonl file.  [default: CSV on standard output]",
+)
+def trace(episode: int, episodes: int, out: Path | None, **run: Any) -> None:
+    """List each agent's nodes, branches, action and reward in each step.
+
+    RUN is a run's folder or a policy file.
+    """
+    from gnp_agent.explaining import traces
+    from gnp_agent.explaining.playback import episode_range
+
+    policy, task = options.open_run(**run)
+    rows = traces.rows_of(task, policy, episode_range(task, episode, episodes, 1))
+    with announcing_compilation():
+        traces.save_rows(rows, out) if out else traces.write_csv(rows, sys.stdout)
+    if out:
+        click.echo(f"Saved {out}")

@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gnp_agent.cli import options
+from gnp_agent.cli.progress import announcing_compilation
+
+if TYPE_CHECKING:
+    from gnp_agent.policy import Policy
+    from gnp_agent.task import Task
+
+episode = click.option(
+    "--episode", "--world", default=0, help="The first episode: a world, a maze's start, or a seed's number."
+)
+
+
+def show_run(run: Path, task: "Task", policies: "list[tuple[str, Policy]]", **view: Any) -> None:
+    """Open the viewer, or record it and say where."""
+    from gnp_agent.explaining.words import counted
+    from gnp_agent.viewer.watching import show
+
+    out = view.pop("out", None)
+    made = show(task, policies, out, (run if run.is_dir() else run.parent) / "watch.gif", **view)
+    if made:
+        length = f"{counted(made.steps, 'step')} of {counted(made.episodes, 'episode')}"
+        click.echo(f"{'Recorded' if out else 'There is no display, so recorded'} {length} in {made.path}")
+        if made.cut_short:
+            click.echo("That is the limit on steps: gnp watch --steps N records more.")
+
+
+@click.command()
+@options.saved_run
+@click.argument("other", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Record to this .gif or .mp4.")
+@episode
+@click.option("--agent", default=0, help="The agent whose walk is lit.")
+@click.option("--speed", type=float, help="Steps a second.  [default: 4 in our envs, else the env's own]")
+@click.option("--size", type=(int, int), metavar="WIDTH HEIGHT", help="Of the window or the recording.")
+@click.option("--episodes", type=int, help="How many to record.  [default: enough for ten seconds]")
+@click.option("--steps", default=500, help="The most steps to record.")
+def watch(
+    run: Path, other: Path | None, env: str | None, env_kwargs: Any, judgments: Any, **view: Any
+) -> None:
+    """Watch a policy play, beside its graph.
+
+    RUN is a run's folder or a policy file. OTHER is a second one, to play the same episodes.
+    The window lists its keys. With no display, this writes watch.gif in the run's folder.
+    """
+    from gnp_agent.policy import load
+    from gnp_agent.viewer.watching import label_of
+
+    policy, task = options.open_run(run, env, env_kwargs, judgments)
+    policies = [(label_of(run), policy)]
+    if other:
+        policies.append((label_of(other), load(other, judgments)))
+    with announcing_compilation():
+        show_run(run, task, policies, **view)

@@ -1,0 +1,1 @@
+"""What a policy does and why: traces, rules, routes, and the exported file."""

@@ -1,0 +1,139 @@
+"""One policy in one env, a step at a time. Traces, explanations and the viewer all play through this."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gnp_agent.graph.policy import GraphPolicy, Walk
+from gnp_agent.interface import require
+from gnp_agent.making import EnvSource
+from gnp_agent.policy import CompiledPolicy, Policy, load
+from gnp_agent.result import Recipe, Result
+from gnp_agent.runs import RunFolder, task_for
+from gnp_agent.task import FIRST_SCORING_SEED, Task
+from gnp_gym.checks import whole_number
+from gnp_gym.maze.game import Maze
+from gnp_gym.maze.rules import FIRST_AGENT, OUTSIDE
+
+# What the public functions take: a result, a run's folder, a policy file, or a policy.
+Source = Result | Policy | str | os.PathLike[str]
+
+
+def policy_of(source: Source) -> Policy:
+    policy = load(source) if isinstance(source, str | os.PathLike) else getattr(source, "policy", source)
+    if not isinstance(policy, Policy):
+        raise ValueError(f"give a result, a policy or a run's folder, not {type(policy).__name__}")
+    return policy
+
+
+def open_source(
+    source: Source, env: EnvSource | None, env_kwargs: Mapping[str, Any] | None
+) -> tuple[Policy, Task]:
+    """The policy, and the task that it should play: its run's own, unless another is given."""
+    policy = policy_of(source)
+    recipe: Recipe | None = source if isinstance(source, Recipe) else None
+    if isinstance(source, str | os.PathLike):
+        folder = RunFolder(source if Path(source).is_dir() else Path(source).parent)
+        recipe = folder.recipe() if folder.started else None
+    require(recipe or env, "a policy does not know its env: give that too, or give the result or its folder")
+    return policy, task_for(policy, recipe, env, env_kwargs or {})
+
+
+def graph_of(policy: Any, job: str) -> GraphPolicy:
+    kind = getattr(policy, "kind", type(policy).__name__)
+    require(
+        isinstance(policy, GraphPolicy),
+        f"only a GNP graph can be {job}, and this policy's kind is {kind!r}; watch and trace take any kind",
+    )
+    return policy
+
+
+def episode_count(task: Task) -> int:
+    """How many episodes there are to choose from. They are numbered in the order that scoring plays them."""
+    return task.listed_episodes or FIRST_SCORING_SEED
+
+
+def episode_range(task: Task, first: int, count: int | None, unlisted: int) -> range:
+    """`count` episodes from `first`. By default, all that a task lists, or else `unlisted` many."""
+    first = whole_number("the first episode", first, 0, episode_count(task) - 1)
+    count = (task.listed_episodes or unlisted) if count is None else whole_number("episodes", count, 1)
+    return range(first, min(first + count, episode_count(task)))
+
+
+class Playback:
+    """Between calls, the policy has chosen `action` for the present state, and the env has yet to take it."""
+
+    def __init__(self, task: Task, policy: Policy, env: Any = None) -> None:
+        self.task, self.interface = task, policy.interface
+        # A copy, so that the caller's policy keeps its current nodes and its log.
+        self.policy = policy.fresh() if isinstance(policy, CompiledPolicy) else policy
+        self.env = task.make() if env is None else env
+        self.action: Any = None
+        self.present: list[int] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.env.close()
+
+    def start(self, episode: int) -> None:
+        key = episode if self.task.listed_episodes else FIRST_SCORING_SEED + episode
+        self.episode, self.step, self.total = episode, 0, 0.0
+        self.terminated = self.truncated = False
+        self.policy.reset()
+        self._decide(self.env.reset(**self.task.reset_arguments(key))[0])
+
+    def advance(self) -> float:
+        """Take the chosen action. Returns the team's reward."""
+        observation, reward, terminated, truncated, _ = self.env.step(self.action)
+        self.terminated, self.truncated = bool(terminated), bool(truncated)
+        self.step, self.total = self.step + 1, self.total + float(reward)
+        self._decide(observation)
+        return float(reward)
+
+    @property
+    def ended(self) -> bool:
+        return self.terminated or self.truncated
+
+    def action_of(self, agent: int) -> Any:
+        """One agent's part of the action, as a number or as nested lists."""
+        alone = self.interface.team == "alone"
+        return np.asarray(self.action if alone else self.action[self.name_of(agent)]).tolist()
+
+    def overrule(self, agent: int, choice: int) -> None:
+        """Make one agent take this entry of the interface's actions."""
+        if agent not in self.present:
+            return
+        action = self.interface.actions.table[choice]
+        action = action.item() if self.interface.actions.shape is None else action.copy()
+        if self.interface.team == "alone":
+            self.action = action
+        else:
+            self.action[self.name_of(agent)] = action
+
+    def name_of(self, agent: int) -> str | int:
+        return self.interface.agent_names[agent] if self.interface.team == "named" else agent
+
+    def _decide(self, observation: Any) -> None:
+        self.action = None
+        self.walks: list[Walk] = [()] * self.interface.agents
+        self.present = [] if self.ended else self._present(observation)
+        if self.ended:
+            return
+        if isinstance(self.policy, GraphPolicy):
+            self.action, self.walks = self.policy.act_with_walks(observation)
+        else:
+            self.action = self.policy.act(observation)
+
+    def _present(self, observation: Any) -> list[int]:
+        """The agents whose actions count."""
+        if self.interface.team == "named":
+            return [agent for agent, name in enumerate(self.interface.agent_names) if name in observation]
+        if self.interface.team == "joint" and isinstance(self.task.team.game, Maze):
+            cells = self.env.unwrapped.batch.pieces[FIRST_AGENT:, 0].tolist()
+            return [agent for agent, cell in enumerate(cells) if cell != OUTSIDE]
+        return list(range(self.interface.agents))

@@ -1,0 +1,97 @@
+"""A rollout as data: one row for each agent in each step."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from gnp_agent.explaining.playback import Playback, Source, episode_range, open_source
+from gnp_agent.explaining.words import ActionNames, printable
+from gnp_agent.files import PathLike, csv_text, replacing
+from gnp_agent.interface import require
+from gnp_agent.making import EnvSource
+from gnp_agent.policy import Policy
+from gnp_agent.task import Task
+
+
+class Row(NamedTuple):
+    episode: int
+    step: int  # from 0
+    agent: int | str
+    nodes: tuple[int, ...]  # in the order transited; empty unless the policy is a graph
+    branches: tuple[int, ...]  # the one that each of those nodes took
+    action: Any
+    action_name: str
+    reward: float  # the whole team's, for this step
+    terminated: bool
+    truncated: bool
+
+
+class Trace(list[Row]):
+    """A list of rows, which `pandas.DataFrame` takes as it is."""
+
+    def save(self, path: PathLike) -> None:
+        """As CSV or JSON Lines, by the path's suffix."""
+        save_rows(self, path)
+
+
+def rows_of(task: Task, policy: Policy, episodes: Iterable[int]) -> Iterator[Row]:
+    name = ActionNames(policy.interface.actions)
+    with Playback(task, policy) as play:
+        for episode in episodes:
+            play.start(episode)
+            while not play.ended:
+                step = play.step
+                chosen = [(agent, play.walks[agent], play.action_of(agent)) for agent in play.present]
+                outcome = (play.advance(), play.terminated, play.truncated)
+                for agent, walk, action in chosen:
+                    nodes, branches = zip(*walk, strict=True) if walk else ((), ())
+                    yield Row(
+                        episode, step, play.name_of(agent), nodes, branches, action, name(action), *outcome
+                    )
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return json.dumps(value)
+    return csv_text(printable(value)) if isinstance(value, str) else value
+
+
+def write_csv(rows: Iterable[Row], file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(Row._fields)
+    for row in rows:
+        writer.writerow(map(_cell, row))
+
+
+def write_json_lines(rows: Iterable[Row], file: TextIO) -> None:
+    file.writelines(json.dumps(row._asdict()) + "\n" for row in rows)
+
+
+def save_rows(rows: Iterable[Row], path: PathLike) -> None:
+    writers, suffix = {".csv": write_csv, ".jsonl": write_json_lines}, Path(path).suffix.lower()
+    require(suffix in writers, f"a trace is saved as .csv or .jsonl, and {path} is neither")
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writers[suffix](rows, file)
+
+
+def trace(
+    source: Source,
+    env: EnvSource | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    *,
+    episode: int = 0,
+    episodes: int = 1,
+) -> Trace:
+    """Play a policy, and return what each agent did in each step.
+
+    Args:
+        source: A result, a run's folder, or a policy.
+        env: The env to play, if it is not the run's own.
+        env_kwargs: Changes to the env's arguments.
+        episode: The first episode: a world of a fixed set, a start in a maze, or else a seed's number.
+        episodes: How many to play.
+    """
+    policy, task = open_source(source, env, env_kwargs)
+    return Trace(rows_of(task, policy, episode_range(task, episode, episodes, 1)))

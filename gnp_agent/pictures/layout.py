@@ -1,0 +1,225 @@
+"""Lays a diagram out in columns, from left to right.
+
+A GNP graph is full of cycles, and drawing every branch as a line gives a tangle. So lines run only
+forward, and only a few columns. An action is repeated beside each column that leads to it. Any other
+branch becomes a tag, which names the node that it goes to.
+"""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gnp_agent.explaining.diagram import Diagram, Exit, Vertex
+from gnp_agent.pictures.shapes import Point, text_width
+
+TITLE_SIZE, LABEL_SIZE, NUMBER_SIZE = 12, 11, 10
+HEADER, ROW, PILL, PADDING, TAG = 20, 15, 20, 7, 38
+COLUMN_GAP, GAP_PER_LINE, CARD_GAP, WIDEST_CARD = 26, 1.2, 7, 240
+LONGEST_LINE = 3  # in columns
+_SWEEPS = 12
+
+
+@dataclass(eq=False)
+class Card:
+    """A vertex in its place; or, with no vertex, a gap through which a line crosses a column."""
+
+    vertex: Vertex | None
+    column: int
+    links: list["Link"] = field(default_factory=list)
+    x: float = 0
+    y: float = 0
+    width: float = 0
+
+    def __post_init__(self) -> None:
+        self.height = _height(self.vertex) if self.vertex else 0
+
+    @property
+    def inlet(self) -> float:
+        return self.y + min(self.height, HEADER) / 2
+
+    def outlet(self, link: "Link") -> float:
+        if self.vertex and self.vertex.judges:
+            return self.y + HEADER + ROW * (self.links.index(link) + 0.5)
+        return self.inlet
+
+
+@dataclass(eq=False)
+class Link:
+    way: Exit
+    cards: list[Card]  # from its source to its target; only the source, for a tag
+
+    @property
+    def tagged(self) -> bool:
+        return len(self.cards) == 1
+
+    def points(self) -> list[Point]:
+        points: list[Point] = []
+        for card, following in itertools.pairwise(self.cards):
+            x, y = card.x + card.width, card.outlet(self)
+            # Level at both ends, with room for an arrowhead.
+            across, down = following.x - x - (8 if following.vertex else 0), following.inlet - y
+            for t in (step / 12 for step in range(13)):
+                points.append((x + across * t * (1.5 - 1.5 * t + t * t), y + down * t * t * (3 - 2 * t)))
+        return [*points, (self.cards[-1].x, self.cards[-1].inlet)]
+
+
+class _Span(NamedTuple):
+    """The part of a line between two neighbouring columns."""
+
+    left: Card
+    link: Link
+    right: Card
+
+
+def _height(vertex: Vertex) -> float:
+    return HEADER + ROW * len(vertex.exits) + 2 if vertex.judges else PILL
+
+
+def title_indent(vertex: Vertex) -> float:
+    return PADDING + text_width(str(vertex.node), NUMBER_SIZE) + 5
+
+
+def _width(card: Card) -> float:
+    if not (vertex := card.vertex):
+        return 0
+    title = title_indent(vertex) + text_width(vertex.title, TITLE_SIZE)
+    rows = [
+        (PADDING + text_width(link.way.label, LABEL_SIZE) if vertex.judges else title) + TAG * link.tagged
+        for link in card.links
+    ]
+    return min(max([title, *rows]) + PADDING + 1, WIDEST_CARD)
+
+
+def _stack_height(column: list[Card]) -> float:
+    return sum(card.height + CARD_GAP for card in column) - CARD_GAP
+
+
+class Layout:
+    """Cards in columns of about `tallest` pixels at most. `arrange` then settles their order and heights."""
+
+    def __init__(self, diagram: Diagram, tallest: float) -> None:
+        self.diagram = diagram
+        self.columns = [[Card(diagram.vertices[diagram.start], 0)]]
+        self.homes = {diagram.start: self.columns[0][0]}  # each vertex's first card
+        self._fill(tallest)
+        self.cards = [card for column in self.columns for card in column]
+        self._spans: list[list[_Span]] = [[] for _ in self.columns]
+        self._connect()
+        self.width = 0.0
+        for column, spans in zip(self.columns, self._spans, strict=True):
+            width = max(map(_width, column))
+            for card in column:
+                card.x, card.width = self.width, width
+            # More lines need more room to stay apart.
+            self.width += width + (
+                COLUMN_GAP + GAP_PER_LINE * len(spans) if column is not self.columns[-1] else 0
+            )
+        self.height = max(map(_stack_height, self.columns))
+
+    def _fill(self, tallest: float) -> None:
+        vertices, homes = self.diagram.vertices, self.homes
+        pull: Counter[int] = Counter()  # on each judgment yet to be placed, from the cards so far
+        while True:
+            chosen: dict[int, None] = {}
+            for vertex in (card.vertex for card in self.columns[-1] if card.vertex):
+                for way in (way for way in vertex.exits if way.target in vertices):
+                    if not vertices[way.target].judges and (vertex.judges or way.target not in homes):
+                        chosen[way.target] = None
+                    elif way.target not in homes:
+                        pull[way.target] += way.uses
+            room = tallest - len(chosen) * (PILL + CARD_GAP)
+            for node in self._ready(pull):
+                room -= _height(vertices[node]) + CARD_GAP
+                if room >= 0 or not chosen:
+                    chosen[node] = None
+                    del pull[node]
+            if not chosen:
+                return
+            self.columns.append([Card(vertices[node], len(self.columns)) for node in chosen])
+            for node, card in zip(chosen, self.columns[-1], strict=True):
+                homes.setdefault(node, card)
+
+    def _ready(self, pull: Counter[int]) -> list[int]:
+        """The judgments that may come next. One waits for another that often leads to it."""
+        waiting = {
+            way.target
+            for node in pull
+            for way in self.diagram.vertices[node].exits
+            if way.target != node and way.uses >= pull[way.target] / 2
+        }
+        ranked = [node for node, _ in pull.most_common()]
+        return [node for node in ranked if node not in waiting] or ranked[:1]
+
+    def _connect(self) -> None:
+        placed = {(card.column, card.vertex.node): card for card in self.cards if card.vertex}
+        for card in self.cards:
+            assert card.vertex
+            for way in card.vertex.exits:
+                reach = range(card.column + 1, card.column + 1 + (LONGEST_LINE if card.vertex.judges else 1))
+                target = next((placed[at, way.target] for at in reach if (at, way.target) in placed), None)
+                gaps = [Card(None, at) for at in range(card.column + 1, target.column if target else 0)]
+                link = Link(way, [card, *gaps, target] if target else [card])
+                card.links.append(link)
+                for gap in gaps:
+                    self.columns[gap.column].append(gap)
+                for left, right in itertools.pairwise(link.cards):
+                    self._spans[left.column].append(_Span(left, link, right))
+
+    def arrange(self) -> None:
+        """Sweep to and fro, levelling cards with their neighbours. Keep the sweep with fewest crossings."""
+        for column in self.columns:
+            self._settle(column, dict.fromkeys(column, self.height / 2))
+        best: tuple[float, list[tuple[Card, float, list[Link]]]] = (math.inf, [])
+        for sweep in range(_SWEEPS):
+            for index in range(len(self.columns))[:: -1 if sweep % 2 else 1]:
+                self._level(index, ahead=sweep > 0, behind=sweep % 4 != 1)
+            if (crossings := self.crossings()) <= best[0]:
+                best = crossings, [(card, card.y, list(card.links)) for each in self.columns for card in each]
+        top = min(y for _, y, _ in best[1])
+        for card, y, links in best[1]:
+            card.y, card.links = y - top, links
+
+    def crossings(self) -> int:
+        ends = ([(left.outlet(link), right.inlet) for left, link, right in spans] for spans in self._spans)
+        return sum(
+            (a - c) * (b - d) < 0 for each in ends for (a, b), (c, d) in itertools.combinations(each, 2)
+        )
+
+    def _level(self, index: int, ahead: bool, behind: bool) -> None:
+        column = self.columns[index]
+        wishes: dict[Card, list[float]] = {card: [] for card in column}
+        for left, link, right in self._spans[index - 1] if behind and index else ():
+            wishes[right].append(right.y + left.outlet(link) - right.inlet)
+        for left, link, right in self._spans[index] if ahead else ():
+            wishes[left].append(left.y + right.inlet - left.outlet(link))
+        wanted = {card: sum(ys) / len(ys) if ys else card.y for card, ys in wishes.items()}
+        column.sort(key=lambda card: wanted[card] + card.height / 2)
+        self._settle(column, wanted)
+        for card in self.columns[index - 1] if index else ():
+            card.links.sort(key=lambda link: math.inf if link.tagged else link.cards[1].inlet)
+
+    def _settle(self, column: list[Card], wanted: dict[Card, float]) -> None:
+        """The heights nearest to those wanted, in this order and with no overlap: pool adjacent violators."""
+        offsets = [0, *itertools.accumulate(card.height + CARD_GAP for card in column)]
+        pools: list[tuple[float, int]] = []
+        for card, offset in zip(column, offsets, strict=False):
+            total, count = wanted[card] - offset, 1
+            while pools and pools[-1][0] / pools[-1][1] > total / count:
+                total, count = total + pools[-1][0], count + pools.pop()[1]
+            pools.append((total, count))
+        slack = self.height - _stack_height(column)
+        shifts = (min(max(total / count, 0), slack) for total, count in pools for _ in range(count))
+        for card, offset, shift in zip(column, offsets, shifts, strict=False):
+            card.y = offset + shift
+
+
+def lay_out(diagram: Diagram, width: float, height: float) -> Layout:
+    """The layout that can be drawn largest in this much room; of those that fit, the least cramped."""
+    total = sum(_height(vertex) + CARD_GAP for vertex in diagram.vertices.values())
+    even = math.sqrt(total * 200 * height / width)  # the height of columns that would fill the room's shape
+    layouts = [Layout(diagram, even * share) for share in (math.inf, 1.6, 1.4, 1.25, 1.1, 1, 0.9, 0.8, 0.7)]
+    best = max(layouts, key=lambda layout: min(1, width / layout.width, height / layout.height))
+    best.arrange()
+    return best

@@ -1,0 +1,96 @@
+"""One policy's share of the viewer: its world, its reasons in words, and its graph."""
+
+import math
+import warnings
+
+import numpy as np
+import pygame
+
+from gnp_agent.explaining.playback import Playback
+from gnp_agent.explaining.survey import branch_uses, survey, usual_episodes
+from gnp_agent.explaining.words import ActionNames, counted, printable
+from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.pictures.shapes import Box
+from gnp_agent.policy import Policy
+from gnp_agent.task import Task
+from gnp_agent.viewer.graph_pane import GraphPane
+from gnp_agent.viewer.stamps import NIGHT, Pen, glow, stamp
+from gnp_gym.env import GridEnv
+
+# Our games are surveyed whole unless they are huge. A foreign env may be slow.
+_SURVEY_SECONDS = 1.0
+_LISTED_AGENTS = 4
+
+
+class Side:
+    def __init__(self, label: str, task: Task, policy: Policy, with_graph: bool = True) -> None:
+        self.label, self.task, self.action_name = label, task, ActionNames(policy.interface.actions)
+        self.pane: GraphPane | None = None
+        if with_graph and isinstance(policy, GraphPolicy):
+            walks = survey(task, policy, usual_episodes(task), _SURVEY_SECONDS).walks
+            self.pane = GraphPane(policy, branch_uses(walks))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Gymnasium's, if the env lacks this mode
+                env = task.make(render_mode="rgb_array")
+            self.has_frames = "rgb_array" in env.metadata.get("render_modes", ())
+        except ValueError:  # it takes no render_mode
+            env, self.has_frames = task.make(), False
+        self.play = Playback(task, policy, env)
+
+    def draw_world(self, surface: pygame.Surface, box: pygame.Rect, agent: int) -> int:
+        """Returns the y at which the picture ends."""
+        env = self.play.env
+        if not self.has_frames:
+            Pen(surface, box, 15).write("This env draws no frames.", NIGHT.faint)
+            return box.top + 30
+        frame = np.ascontiguousarray(env.render(), np.uint8)
+        image = pygame.image.frombuffer(frame.data, (frame.shape[1], frame.shape[0]), "RGB")
+        place = image.get_rect().fit(box)
+        place.top = box.top
+        surface.blit(pygame.transform.smoothscale(image, place.size), place)
+        if isinstance(inner := env.unwrapped, GridEnv) and self.play.interface.agents > 1:
+            painter, scale = inner.renderer.painter, place.width / image.width
+            if agent in self.play.present and (centre := painter.agent_centres(inner.batch)[agent]):
+                radius = max(7, round(0.72 * painter.cell_size * scale))
+                ring = Box(-radius, -radius, 2 * radius, 2 * radius, None, glow(agent), radius, 3)
+                stamp(surface, pygame.Vector2(centre) * scale + place.topleft, ring)
+        return place.bottom
+
+    def write_reasons(self, pen: Pen, chosen: int, steered: bool) -> None:
+        """The chosen agent's rule, and then a few of the others' actions."""
+        play = self.play
+        if play.ended:
+            ending = "Finished" if play.terminated else "Out of time"
+            pen.write(
+                f"{ending} after {counted(play.step, 'step')}, with a return of {play.total:.6g}.", bold=True
+            )
+            return
+        others = [agent for agent in play.present if agent != chosen]
+        for agent in [chosen, *others[: _LISTED_AGENTS - 1]]:
+            if play.interface.agents > 1:
+                name = play.name_of(agent)
+                pen.write(f"Agent {name}" if isinstance(name, int) else printable(name), glow(agent), True)
+            if agent not in play.present:
+                pen.write("has left.", NIGHT.faint)
+            elif agent != chosen:
+                pen.write(self.deed(agent), NIGHT.faint)
+            elif steered:
+                pen.write("is yours to steer." if play.interface.agents > 1 else "Your move.")
+            else:
+                pen.write(f"{reason}:" if (reason := self.reason(agent)) else "")
+                pen.write(self.deed(agent), glow(agent), True)
+            if agent == chosen:
+                # The others stay put, unless the rule needs more than its usual lines.
+                pen.y = max(pen.y, pen.box.top + 3.75 * pen.size) if self.pane and not steered else pen.y
+                pen.size = math.ceil(0.85 * pen.size)
+            pen.new_line(0.3 * (agent == chosen))
+
+    def reason(self, agent: int) -> str:
+        if not self.pane:
+            return ""
+        walk = self.play.walks[agent]
+        capped = self.pane.diagram.words.judges[walk[-1][0]]
+        return ", ".join(self.pane.reason(walk) + ["out of judgments"] * capped)
+
+    def deed(self, agent: int) -> str:
+        return printable(self.action_name(self.play.action_of(agent)))

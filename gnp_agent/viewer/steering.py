@@ -1,0 +1,99 @@
+"""`gnp play`: the viewer, with one agent at the keyboard. The world moves one step at each key."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pygame
+
+from gnp_agent.explaining.playback import Source, open_source
+from gnp_agent.explaining.words import printable
+from gnp_agent.interface import require
+from gnp_agent.making import EnvSource
+from gnp_agent.policy import Policy
+from gnp_agent.sensing import reader_for
+from gnp_agent.task import Task
+from gnp_agent.viewer.app import Key, Viewer
+from gnp_agent.viewer.side import Side
+from gnp_gym.window import has_display
+
+# For our games' actions: the cap that the window shows, and pygame's names of the keys.
+_KEYS = {
+    "move forward": ("↑", "UP w"),
+    "turn left": ("←", "LEFT a"),
+    "turn right": ("→", "RIGHT d"),
+    "stay": ("Space", "SPACE DOWN s"),
+    "move north": ("↑", "UP w KP8"),
+    "move north-east": ("E", "e KP9"),
+    "move east": ("→", "RIGHT d KP6"),
+    "move south-east": ("C", "c KP3"),
+    "move south": ("↓", "DOWN x s KP2"),
+    "move south-west": ("Z", "z KP1"),
+    "move west": ("←", "LEFT a KP4"),
+    "move north-west": ("Q", "q KP7"),
+}
+_OTHER_KEYS = "0123456789abcdefghijklmoqstuvwxyz"  # less those that the viewer has
+
+
+class Idle(Policy):
+    """Every agent takes the idle action."""
+
+    kind = "idle"
+
+    def __init__(self, task: Task) -> None:
+        # A judgment that reads nothing, so that any kind of observation will do.
+        super().__init__(reader_for(task, {"nothing": lambda view: False})[0], None)
+
+    def act(self, observation: Any) -> Any:
+        actions = self.interface.actions
+        return self.interface.join(actions.table[np.full(self.interface.agents, actions.idle)], observation)
+
+
+class Steering(Viewer):
+    steered = True
+
+    def __init__(self, task: Task, policy: Policy | None = None, **options: Any) -> None:
+        self._moves: list[tuple[int, int]] = []  # (agent, its action) in each step so far
+        super().__init__([Side("", task, policy or Idle(task), with_graph=False)], **options)
+        self.paused = True
+
+    def go_to(self, episode: int, step: int = 0) -> None:
+        del self._moves[max(step, 0) :]
+        super().go_to(episode, step)
+
+    def advance(self) -> None:
+        play = self.sides[0].play
+        play.overrule(*self._moves[play.step])
+        play.advance()
+
+    def move(self, action: int) -> None:
+        play = self.sides[0].play
+        if not play.ended:
+            self._moves.append((self.agent, action))
+            self.advance()
+
+    def _keys(self) -> list[Key]:
+        names, keys = self.sides[0].play.interface.actions.names, []
+        for action, (name, spare) in enumerate(zip(names, _OTHER_KEYS, strict=False)):
+            cap, codes = _KEYS.get(name, (spare.upper(), spare))
+            command = functools.partial(self.move, action)
+            commands: dict[int, Any] = {getattr(pygame, f"K_{code}"): command for code in codes.split()}
+            keys.append(Key(cap, printable(name).removeprefix("move "), commands))
+        undo = Key("Backspace", "undo", {pygame.K_BACKSPACE: lambda: self.go_to(self.episode, self.step - 1)})
+        return [*keys, undo, *self._common_keys()]
+
+
+def play(
+    env: EnvSource,
+    source: Source | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    *,
+    agent: int = 0,
+    episode: int = 0,
+) -> None:
+    """Steer one agent from the keyboard. The others follow the policy of `source`, or else stay idle."""
+    policy, task = (None, Task(env, env_kwargs)) if source is None else open_source(source, env, env_kwargs)
+    with Steering(task, policy, agent=agent, episode=episode) as game:
+        require(has_display(), "playing needs a display for its window, and there is none")
+        game.run()

@@ -1,0 +1,134 @@
+"""The ways into the viewer: a saved or trained policy, and the best so far of a run in progress."""
+
+import os
+import time
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gnp_agent.explaining.playback import Source, open_source, policy_of
+from gnp_agent.files import PathLike
+from gnp_agent.making import EnvSource
+from gnp_agent.policy import Policy, from_json
+from gnp_agent.result import Result
+from gnp_agent.runs import RunFolder
+from gnp_agent.task import Task
+from gnp_agent.training import Report
+from gnp_agent.viewer.app import Viewer
+from gnp_agent.viewer.recording import MAX_STEPS, Recording, check_suffix, record
+from gnp_agent.viewer.side import Side
+from gnp_gym.window import Window, has_display
+
+_LIVE_RATE = 20  # frames a second, so that training keeps most of the time
+_LIVE_SECONDS = 5  # before a better policy replaces one in mid-episode
+
+
+def label_of(source: Source) -> str:
+    if isinstance(source, Result):
+        return f"{source.algorithm}, seed {source.seed}"
+    if not isinstance(source, str | os.PathLike):
+        return source.kind
+    folder, name = RunFolder(source), Path(source).absolute().name
+    algorithm = folder.recipe().algorithm if folder.started else name
+    return name if algorithm in name else f"{name} ({algorithm})"
+
+
+def show(
+    task: Task,
+    policies: list[tuple[str, Policy]],
+    out: PathLike | None,
+    fallback: Path,
+    episodes: int | None = None,
+    steps: int = MAX_STEPS,
+    **options: Any,
+) -> Recording | None:
+    """Open the window; or record to `out`, if there is one; or else, with no display, to `fallback`."""
+    if out is not None:
+        check_suffix(out)
+    for _, policy in policies:
+        task.check(policy)
+    with Viewer([Side(label, task, policy) for label, policy in policies], **options) as viewer:
+        if out is None and has_display():
+            viewer.run()
+            return None
+        return record(viewer, fallback if out is None else out, episodes, steps)
+
+
+def watch(
+    source: Source,
+    env: EnvSource | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    *,
+    beside: Source | None = None,
+    out: PathLike | None = None,
+    **options: Any,
+) -> Recording | None:
+    """Show a policy in a window, or record it. With no display it writes watch.gif, which Jupyter shows.
+
+    Args:
+        source: A result, a run's folder, or a policy.
+        env: The env to play, if it is not the run's own.
+        env_kwargs: Changes to the env's arguments.
+        beside: A second policy, to play the same episodes.
+        out: A .gif or .mp4 to record to, in place of the window.
+        options: `episode`, `agent`, `speed` and `size`; and for a recording, `episodes` and `steps`.
+    """
+    policy, task = open_source(source, env, env_kwargs)
+    policies = [(label_of(source), policy)]
+    if beside is not None:
+        policies.append((label_of(beside), policy_of(beside)))
+    return show(task, policies, out, Path("watch.gif"), **options)
+
+
+class LiveView:
+    """An observer for `train` that plays the best policy so far in a window. Training outlives the window."""
+
+    def __init__(self, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> None:
+        self._task, self._open = Task(env, env_kwargs), has_display()
+        self._viewer: Viewer | None = None
+        self._window: Window | None = None
+        self._refreshed = self._replaced = 0.0
+        if not self._open:
+            warnings.warn("there is no display, so training goes on with no live view", stacklevel=2)
+
+    def __call__(self, report: Report) -> None:
+        if not self._open or time.monotonic() < self._refreshed + 1 / _LIVE_RATE:
+            return
+        try:
+            self._refresh(report)
+        except Exception as error:
+            warnings.warn(f"the live view has stopped, and training goes on: {error}", stacklevel=2)
+            self.close()
+
+    def close(self) -> None:
+        self._open = False
+        if self._window:
+            self._window.close()
+        if self._viewer:
+            self._viewer.__exit__()
+
+    def _refresh(self, report: Report) -> None:
+        viewer, now = self._viewer, time.monotonic()
+        if viewer is None:
+            viewer = self._viewer = Viewer([self._side(report)])
+            self._window = viewer.open_window()
+        elif (
+            report.score.fitness != self._fitness
+            and not viewer.paused
+            and now > self._replaced + _LIVE_SECONDS
+        ):
+            viewer.sides.pop().play.env.close()
+            viewer.sides.append(self._side(report))
+            viewer.go_to(viewer.episode)
+        assert self._window
+        viewer.note = self._note
+        if not viewer.refresh(self._window, now - self._refreshed):
+            self.close()
+        self._refreshed = time.monotonic()
+
+    def _side(self, report: Report) -> Side:
+        self._fitness, self._replaced = report.score.fitness, time.monotonic()
+        self._note = f"fitness {self._fitness:.6g} after {report.evaluations:,} evaluations"
+        # A copy, since the algorithm may go on changing its own.
+        return Side("", self._task, from_json(report.policy.to_json(), report.policy.reader.functions))
