@@ -98,8 +98,7 @@ class Explanation:
             lines.append(lead + clauses[0])
             for clause in clauses[1:]:
                 fits = len(lines[-1]) + len(clause) < _LINE
-                lines[-1] += " " + clause if fits else ""
-                lines += [] if fits else [" " * (len(lead) + 3) + clause]
+                lines.append(f"{lines.pop() if fits else ' ' * (len(lead) + 2)} {clause}")
         if rest := rules[len(rules[:top]) :]:
             share = sum(rule.uses for rule in rest) / self.decisions
             lines.append(f"{share:6.1%}  {counted(len(rest), 'more rule')}")
@@ -133,10 +132,10 @@ class Explanation:
 
     @property
     def _route_summary(self) -> str:
-        lost = sum(route.steps is None for route in self.routes)
+        starts, lost = len(self.routes), sum(route.steps is None for route in self.routes)
         longer = sum(route.too_long for route in self.routes) - lost
         return (
-            f"Routes from {counted(len(self.routes), 'start')}: {len(self.routes) - longer - lost:,} shortest, "
+            f"Routes from {counted(starts, 'start')}: {starts - longer - lost:,} shortest, "
             f"{longer:,} longer than needed, {lost:,} lost."
         )
 

@@ -17,6 +17,7 @@ from gnp_agent.pictures.shapes import Point, text_width
 TITLE_SIZE, LABEL_SIZE, NUMBER_SIZE = 12, 11, 10
 HEADER, ROW, PILL, PADDING, TAG = 20, 15, 20, 7, 38
 COLUMN_GAP, GAP_PER_LINE, CARD_GAP, WIDEST_CARD = 26, 1.2, 7, 240
+BAND_GAP = 28
 LONGEST_LINE = 3  # in columns
 _SWEEPS = 12
 
@@ -97,26 +98,32 @@ def _stack_height(column: list[Card]) -> float:
 
 
 class Layout:
-    """Cards in columns of about `tallest` pixels at most. `arrange` then settles their order and heights."""
+    """Cards in columns of about `tallest` pixels at most. `arrange` then settles their order and heights.
 
-    def __init__(self, diagram: Diagram, tallest: float) -> None:
+    A long, thin graph folds into several `bands`, one under another, as a line of text does.
+    """
+
+    def __init__(self, diagram: Diagram, tallest: float, bands: int) -> None:
         self.diagram = diagram
         self.columns = [[Card(diagram.vertices[diagram.start], 0)]]
         self.homes = {diagram.start: self.columns[0][0]}  # each vertex's first card
         self._fill(tallest)
         self.cards = [card for column in self.columns for card in column]
+        self._per_band = math.ceil(len(self.columns) / bands)
         self._spans: list[list[_Span]] = [[] for _ in self.columns]
         self._connect()
-        self.width = 0.0
-        for column, spans in zip(self.columns, self._spans, strict=True):
-            width = max(map(_width, column))
-            for card in column:
-                card.x, card.width = self.width, width
-            # More lines need more room to stay apart.
-            self.width += width + (
-                COLUMN_GAP + GAP_PER_LINE * len(spans) if column is not self.columns[-1] else 0
-            )
-        self.height = max(map(_stack_height, self.columns))
+        self._limits: list[tuple[float, float]] = []  # the top and bottom of each column's band
+        self.width, self.height = 0.0, -BAND_GAP + 0.0
+        for first in range(0, len(self.columns), self._per_band):
+            band, x, top = self.columns[first : first + self._per_band], 0.0, self.height + BAND_GAP
+            for column, spans in zip(band, self._spans[first:], strict=False):
+                width = max(map(_width, column))
+                for card in column:
+                    card.x, card.width = x, width
+                self.width = max(self.width, x + width)
+                x += width + COLUMN_GAP + GAP_PER_LINE * len(spans)
+            self.height = top + max(map(_stack_height, band))
+            self._limits += [(top, self.height)] * len(band)
 
     def _fill(self, tallest: float) -> None:
         vertices, homes = self.diagram.vertices, self.homes
@@ -156,8 +163,10 @@ class Layout:
         placed = {(card.column, card.vertex.node): card for card in self.cards if card.vertex}
         for card in self.cards:
             assert card.vertex
+            to_the_fold = self._per_band - 1 - card.column % self._per_band
+            length = min(LONGEST_LINE if card.vertex.judges else 1, to_the_fold)
+            reach = range(card.column + 1, card.column + 1 + length)
             for way in card.vertex.exits:
-                reach = range(card.column + 1, card.column + 1 + (LONGEST_LINE if card.vertex.judges else 1))
                 target = next((placed[at, way.target] for at in reach if (at, way.target) in placed), None)
                 gaps = [Card(None, at) for at in range(card.column + 1, target.column if target else 0)]
                 link = Link(way, [card, *gaps, target] if target else [card])
@@ -169,8 +178,8 @@ class Layout:
 
     def arrange(self) -> None:
         """Sweep to and fro, levelling cards with their neighbours. Keep the sweep with fewest crossings."""
-        for column in self.columns:
-            self._settle(column, dict.fromkeys(column, self.height / 2))
+        for column, (top, bottom) in zip(self.columns, self._limits, strict=True):
+            self._settle(column, dict.fromkeys(column, (top + bottom) / 2))
         best: tuple[float, list[tuple[Card, float, list[Link]]]] = (math.inf, [])
         for sweep in range(_SWEEPS):
             for index in range(len(self.columns))[:: -1 if sweep % 2 else 1]:
@@ -209,17 +218,33 @@ class Layout:
             while pools and pools[-1][0] / pools[-1][1] > total / count:
                 total, count = total + pools[-1][0], count + pools.pop()[1]
             pools.append((total, count))
-        slack = self.height - _stack_height(column)
-        shifts = (min(max(total / count, 0), slack) for total, count in pools for _ in range(count))
+        top, bottom = self._limits[column[0].column]
+        lowest = bottom - _stack_height(column)
+        shifts = (min(max(total / count, top), lowest) for total, count in pools for _ in range(count))
         for card, offset, shift in zip(column, offsets, shifts, strict=False):
             card.y = offset + shift
 
 
 def lay_out(diagram: Diagram, width: float, height: float) -> Layout:
-    """The layout that can be drawn largest in this much room; of those that fit, the least cramped."""
+    """The layout that can be drawn largest in this much room. Each tag and each fold counts against one."""
+
+    def merit(layout: Layout) -> float:
+        tags = [link.tagged for card in layout.cards for link in card.links]
+        return min(1, width / layout.width, height / layout.height) * (
+            1 - 0.5 * sum(tags) / max(len(tags), 1)
+        )
+
     total = sum(_height(vertex) + CARD_GAP for vertex in diagram.vertices.values())
     even = math.sqrt(total * 200 * height / width)  # the height of columns that would fill the room's shape
-    layouts = [Layout(diagram, even * share) for share in (math.inf, 1.6, 1.4, 1.25, 1.1, 1, 0.9, 0.8, 0.7)]
-    best = max(layouts, key=lambda layout: min(1, width / layout.width, height / layout.height))
+    best = max(
+        (Layout(diagram, even * share, 1) for share in (math.inf, 1.5, 1.25, 1.1, 0.95, 0.8)), key=merit
+    )
+    for bands in itertools.count(2):
+        folded = max(
+            (Layout(diagram, even * share / bands, bands) for share in (math.inf, 1.3, 1)), key=merit
+        )
+        if merit(folded) < 1.1 * merit(best):
+            break
+        best = folded
     best.arrange()
     return best

@@ -56,7 +56,7 @@ class Viewer:
         width, height = size or ((1440, 832) if wide else (720, 832))
         self.size = whole_number("the width", width, 320, 8192), whole_number("the height", height, 240, 8192)
         self.paused = self.close_up = self.quitting = False
-        self.shows_graphs = self.shows_keys = True
+        self.shows_graphs, self.shows_keys = len(sides) == 1, True
         self.keys = self._keys()
         self._surface, self._due = pygame.Surface((0, 0)), 0.0
         self._drawn: tuple[object, ...] = ()
@@ -114,18 +114,20 @@ class Viewer:
         self._drawn, surface, em = state, self._surface, text_size(self.size)
         surface.fill(NIGHT.ground)
         graphs = [self.shows_graphs and side.pane is not None for side in self.sides]
-        key_lines = self.shows_keys * (1 if self.size[0] > 75 * em and not self.steered else 3)
+        key_lines = self.shows_keys * (1 if self.size[0] > 70 * em and not self.steered else 2 + self.steered)
         status, places, keys = divide(self.size, graphs, key_lines)
         pen = Pen(surface, status, em)
         pen.write(printable(self.task.name), bold=True)
         pen.write(self.status(), NIGHT.faint)
         for side, place, has_graph in zip(self.sides, places, graphs, strict=True):
             walk = side.play.walks[self.agent] if self.agent in side.play.present and not self.steered else ()
-            Pen(surface, place.title, em).write(printable(side.label))
-            bottom = side.draw_world(surface, place.world, self.agent)
+            under = side.draw_world(surface, place.world, self.agent)
+            Pen(surface, place.title.move(under.left - place.title.left + em / 2, 0), em).write(
+                printable(side.label)
+            )
             words = place.words
             if words.topleft == place.world.topleft:
-                words = words.clip(words.move(em / 3, bottom + em / 2 - words.top))
+                words = words.clip((under.left + em / 2, under.top + em / 3), words.size)
             if side.pane:
                 side.pane.include(walk)
             side.write_reasons(Pen(surface, words, em), self.agent, self.steered)

@@ -1,5 +1,6 @@
 """The graph in the viewer, with one walk lit up."""
 
+import itertools
 import math
 from collections import Counter
 
@@ -12,12 +13,12 @@ from gnp_agent.graph.policy import Branch, GraphPolicy, Walk
 from gnp_agent.pictures import layout as sizes
 from gnp_agent.pictures.graphs import card_shapes, graph_shapes, link_shapes
 from gnp_agent.pictures.layout import Card, Layout, Link, lay_out
-from gnp_agent.pictures.shapes import MAX_PIXELS, Box, Point, Shape, mix, paint
+from gnp_agent.pictures.shapes import MAX_PIXELS, Box, Shape, Text, mix, paint
 from gnp_agent.viewer.stamps import NIGHT, painted
 
 _UNLIT = NIGHT._replace(ink="#c3cad8", line="#6f7a92", tint=0.2)
-_MARGIN, _LARGEST_SCALE, _CLOSE_SCALE = 18, 1.5, 1.25
-_DOT_SPACING = 7
+_MARGIN, _LARGEST_SCALE, _CLOSE_SCALE = 18, 1.5, 1.15
+_DOT_SPACING = 8
 
 
 class GraphPane:
@@ -65,26 +66,21 @@ class GraphPane:
         if passed:
             cards = [pygame.FRect(card.x, card.y, card.width, card.height) for card, _ in passed]
             self._focus = pygame.Vector2(cards[0].unionall(cards).center)
-        place = self._ground.get_rect(topleft=box.center - (self._focus + (_MARGIN, _MARGIN)) * scale)  # noqa: RUF005
-        # Centred on an axis where it fits, and otherwise with no gap at either end.
-        spare = [abs(place.width - box.width), abs(place.height - box.height)]
-        place.clamp_ip(
-            box.inflate(*(2 * gap * (a > b) for gap, a, b in zip(spare, place.size, box.size, strict=True)))
-        )
-        place.centerx = box.centerx if place.width <= box.width else place.centerx
-        place.centery = box.centery if place.height <= box.height else place.centery
-        origin = pygame.Vector2(place.topleft) + (self._inset, self._inset)  # noqa: RUF005
+        axes = zip(box.topleft, box.size, self._ground.size, self._focus * scale, strict=True)
+        corner = [start + _offset(room, length, self._inset + focus) for start, room, length, focus in axes]
+        origin = pygame.Vector2(corner).elementwise() + self._inset
         surface.set_clip(box)
-        surface.blit(self._ground, place)
+        surface.blit(self._ground, corner)
+        for (card, link), (following, _) in itertools.pairwise(passed):
+            if link.tagged:
+                start = origin + scale * pygame.Vector2(card.x + card.width, card.outlet(link))
+                for dot in _jump(start, origin + scale * pygame.Vector2(following.x, following.inlet)):
+                    pygame.draw.aacircle(surface, colour, dot, 2)
         for card, link in passed:
             if (link, colour) not in self._lights:
                 self._lights[link, colour] = painted(_light(card, link, colour), scale)
-            image, corner = self._lights[link, colour]
-            surface.blit(image, origin + corner)
-        for (card, link), (following, _) in zip(passed, passed[1:], strict=False):  # noqa: RUF007
-            if link.tagged:
-                for point in _jump((card.x + card.width, card.outlet(link)), (following.x, following.inlet)):
-                    pygame.draw.aacircle(surface, colour, origin + pygame.Vector2(point) * scale, 2)
+            image, place = self._lights[link, colour]
+            surface.blit(image, origin + place)
         surface.set_clip(None)
 
     def _prepare(self, box: pygame.Rect, close: bool) -> None:
@@ -112,19 +108,23 @@ def _light(card: Card, link: Link, colour: str) -> list[Shape]:
         shapes.append(Box(card.x, top, card.width, sizes.ROW, mix(NIGHT.card, colour, 0.45)))
     for other in card.links:
         if other is not link:
-            shapes += link_shapes(other, _UNLIT._replace(ink=NIGHT.faint), _UNLIT.line, 1)[
-                : None if other.tagged else 1
-            ]
+            dimmed = link_shapes(other, _UNLIT._replace(ink=NIGHT.faint), _UNLIT.line, 1)
+            shapes += [shape for shape in dimmed if other.tagged or isinstance(shape, Text)]
     radius = 4 if judges else sizes.PILL / 2 + 1
     shapes.append(Box(card.x - 1.5, card.y - 1.5, card.width + 3, card.height + 3, None, colour, radius, 2.5))
     return shapes + link_shapes(link, theme, colour, 4)
 
 
-def _jump(start: Point, end: Point) -> list[Point]:
+def _offset(room: int, length: int, focus: float) -> int:
+    """Centre a picture that fits. Otherwise centre its focus, but leave no gap at either end."""
+    return (room - length) // 2 if length <= room else round(min(0, max(room - length, room / 2 - focus)))
+
+
+def _jump(start: pygame.Vector2, end: pygame.Vector2) -> list[pygame.Vector2]:
     """Dots along a curve that leaves one card to the right and enters another from the left."""
-    a, d = complex(*start), complex(*end)
-    b, c = a + 70, d - 70
-    count = round((abs(d - a) + 80) / _DOT_SPACING)
-    parts = (step / count for step in range(count + 1))
-    dots = ((1 - t) ** 3 * a + 3 * (1 - t) * t * ((1 - t) * b + t * c) + t**3 * d for t in parts)
-    return [(dot.real, dot.imag) for dot in dots]
+    pull, dots = pygame.Vector2(45, 0), [start]
+    for t in (step / 200 for step in range(201)):
+        point = start.lerp(end, t * t * (3 - 2 * t)) + 3 * t * (1 - t) * (1 - 2 * t) * pull
+        if point.distance_to(dots[-1]) >= _DOT_SPACING:
+            dots.append(point)
+    return dots

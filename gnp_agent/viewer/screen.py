@@ -13,7 +13,7 @@ class Places(NamedTuple):
 
 
 def text_size(size: tuple[int, int]) -> float:
-    return max(12, min(size[0] / 80, size[1] / 46))
+    return max(12, min(size[0] / 44, size[1] / 46))
 
 
 def divide(size: tuple[int, int], graphs: list[bool], key_lines: int) -> tuple[Rect, list[Places], Rect]:
@@ -38,7 +38,7 @@ def _within(room: Rect, em: int, has_graph: bool, stacked: bool) -> tuple[Rect, 
         world = Rect(room.topleft, (room.width * 0.48, room.height * 0.45))
         words = Rect(world.right + em, room.top + em, room.width - world.width - em, world.height - em)
         return world, words, Rect(world.bottomleft, (room.width, room.height - world.height))
-    width = room.width * (0.34 if has_graph else 1)
-    world = Rect(room.topleft, (width, max(em, room.height - (9.5 if has_graph else 6) * em)))
+    width = room.width * (0.35 if has_graph else 1)
+    world = Rect(room.topleft, (width, max(em, room.height - (10.5 if has_graph else 8) * em)))
     graph = Rect(world.right + em // 2, room.top, room.width - width - em // 2, room.height)
     return world, Rect(room.topleft, (width, room.height)), graph

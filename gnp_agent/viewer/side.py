@@ -1,5 +1,6 @@
 """One policy's share of the viewer: its world, its reasons in words, and its graph."""
 
+import functools
 import math
 import warnings
 
@@ -15,11 +16,20 @@ from gnp_agent.policy import Policy
 from gnp_agent.task import Task
 from gnp_agent.viewer.graph_pane import GraphPane
 from gnp_agent.viewer.stamps import NIGHT, Pen, glow, stamp
-from gnp_gym.env import GridEnv
+from gnp_gym.game import Game
+from gnp_gym.rendering import Renderer
 
 # Our games are surveyed whole unless they are huge. A foreign env may be slow.
 _SURVEY_SECONDS = 1.0
-_LISTED_AGENTS = 4
+_LISTED_AGENTS, _LARGEST_CELL = 4, 90
+
+
+@functools.lru_cache(4)
+def _renderer_within(game: Game, size: tuple[int, int]) -> Renderer:
+    """Our games are drawn at the size needed, which is sharper than scaling their frames."""
+    (rows, columns), (width, height) = game.shape, size
+    cell = min((width - 31) // columns, (height - min(width, height) // 11 - 24) // rows, _LARGEST_CELL)
+    return Renderer(game, "rgb_array", max(cell, 2))
 
 
 class Side:
@@ -37,24 +47,30 @@ class Side:
             env, self.has_frames = task.make(), False
         self.play = Playback(task, policy, env)
 
-    def draw_world(self, surface: pygame.Surface, box: pygame.Rect, agent: int) -> int:
-        """Returns the y at which the picture ends."""
+    def draw_world(self, surface: pygame.Surface, box: pygame.Rect, agent: int) -> pygame.Rect:
+        """Returns a box as wide as the picture, just under it."""
         env = self.play.env
         if not self.has_frames:
             Pen(surface, box, 15).write("This env draws no frames.", NIGHT.faint)
-            return box.top + 30
-        frame = np.ascontiguousarray(env.render(), np.uint8)
+            return box.move(0, 30)
+        inner = env.unwrapped
+        if game := self.task.game:
+            renderer = _renderer_within(game, box.size)
+            frame = renderer.picture(inner.batch, 0, inner.steps, inner.score)
+        else:
+            renderer, frame = getattr(inner, "renderer", None), np.ascontiguousarray(env.render(), np.uint8)
         image = pygame.image.frombuffer(frame.data, (frame.shape[1], frame.shape[0]), "RGB")
-        place = image.get_rect().fit(box)
-        place.top = box.top
-        surface.blit(pygame.transform.smoothscale(image, place.size), place)
-        if isinstance(inner := env.unwrapped, GridEnv) and self.play.interface.agents > 1:
-            painter, scale = inner.renderer.painter, place.width / image.width
-            if agent in self.play.present and (centre := painter.agent_centres(inner.batch)[agent]):
-                radius = max(7, round(0.72 * painter.cell_size * scale))
+        sharp = game and image.width <= box.width and image.height <= box.height
+        place = image.get_rect() if sharp else image.get_rect().fit(box)
+        place.midtop = box.midtop
+        surface.blit(image if sharp else pygame.transform.smoothscale(image, place.size), place)
+        if isinstance(renderer, Renderer) and self.play.interface.agents > 1 and agent in self.play.present:
+            painter, scale = renderer.painter, place.width / image.width
+            if centre := painter.agent_centres(inner.batch)[agent]:
+                radius = max(7, round(0.68 * painter.cell_size * scale))
                 ring = Box(-radius, -radius, 2 * radius, 2 * radius, None, glow(agent), radius, 3)
                 stamp(surface, pygame.Vector2(centre) * scale + place.topleft, ring)
-        return place.bottom
+        return place.move(0, place.height)
 
     def write_reasons(self, pen: Pen, chosen: int, steered: bool) -> None:
         """The chosen agent's rule, and then a few of the others' actions."""
@@ -69,16 +85,16 @@ class Side:
         for agent in [chosen, *others[: _LISTED_AGENTS - 1]]:
             if play.interface.agents > 1:
                 name = play.name_of(agent)
-                pen.write(f"Agent {name}" if isinstance(name, int) else printable(name), glow(agent), True)
+                pen.write(f"{'Agent ' * isinstance(name, int)}{printable(name)}:", glow(agent), True)
             if agent not in play.present:
-                pen.write("has left.", NIGHT.faint)
+                pen.write("has left", NIGHT.faint)
             elif agent != chosen:
                 pen.write(self.deed(agent), NIGHT.faint)
             elif steered:
-                pen.write("is yours to steer." if play.interface.agents > 1 else "Your move.")
+                pen.write("your move")
             else:
                 pen.write(f"{reason}:" if (reason := self.reason(agent)) else "")
-                pen.write(self.deed(agent), glow(agent), True)
+                pen.write(self.deed(agent), bold=True)
             if agent == chosen:
                 # The others stay put, unless the rule needs more than its usual lines.
                 pen.y = max(pen.y, pen.box.top + 3.75 * pen.size) if self.pane and not steered else pen.y
