@@ -53,12 +53,12 @@ class Side:
         if not self.has_frames:
             Pen(surface, box, 15).write("This env draws no frames.", NIGHT.faint)
             return box.move(0, 30)
-        inner = env.unwrapped
+        inner, renderer = env.unwrapped, getattr(env.unwrapped, "renderer", None)
         if game := self.task.game:
             renderer = _renderer_within(game, box.size)
             frame = renderer.picture(inner.batch, 0, inner.steps, inner.score)
         else:
-            renderer, frame = getattr(inner, "renderer", None), np.ascontiguousarray(env.render(), np.uint8)
+            frame = np.ascontiguousarray(env.render(), np.uint8)
         image = pygame.image.frombuffer(frame.data, (frame.shape[1], frame.shape[0]), "RGB")
         sharp = game and image.width <= box.width and image.height <= box.height
         place = image.get_rect() if sharp else image.get_rect().fit(box)

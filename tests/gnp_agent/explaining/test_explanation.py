@@ -1,0 +1,240 @@
+import csv
+import dataclasses
+import itertools
+import json
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import gnp_agent
+import gnp_gym
+from gnp_agent.cli import main
+from gnp_agent.explaining.diagram import Diagram
+from gnp_agent.explaining.words import NodeWords, condition_words
+from gnp_agent.graph.policy import Graph, GraphPolicy
+from gnp_agent.interface import Judgment, Reader
+from gnp_agent.pictures import layout, of_runs
+from gnp_agent.sensing import reader_for
+from gnp_agent.task import Task
+
+CORRIDOR = {"worlds": ["#######\n#>.T.O#\n#######"]}
+FORWARD, LEFT, MOVE, TURN = 0, 2, 8, 9
+# Node 1 judges to no effect, nodes 3 and 4 do the same thing, and node 5 is never reached.
+PUSHER = Graph([FORWARD, LEFT, MOVE, TURN, TURN, LEFT], [[1, 3, 2, 4, 3], [2] * 5, [0], [0], [0], [0] * 5], 5)
+AWKWARD = '=<b>"a" & \\N """{x}\n\x07</svg>'
+
+
+def policy_for(env, graph, **env_kwargs):
+    return GraphPolicy(reader_for(Task(env, env_kwargs))[0], graph)
+
+
+def random_policy(seed):
+    rng = np.random.default_rng(seed)
+    return GraphPolicy.for_env("Tileworld-v0", [rng.integers(60, size=5 if n < 40 else 1) for n in range(60)])
+
+
+def whole_diagram(policy):
+    every = {(node, branch): 1 + node for node in policy.reachable for branch in range(5 if node < 40 else 1)}
+    return Diagram(NodeWords(policy), every)
+
+
+def texts(svg):
+    return [element.text for element in ElementTree.fromstring(svg).iter() if element.tag.endswith("text")]
+
+
+def gnp(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_rules_are_merged_and_in_plain_words():
+    explanation = gnp_agent.explain(policy_for("Tileworld-v0", PUSHER, **CORRIDOR), "Tileworld-v0", CORRIDOR)
+    assert str(explanation).splitlines() == [
+        "Tileworld-v0: 1 rule. 3 decisions in 1 episode used 3 of 6 nodes.",
+        "",
+        "100.0%  IF forward is floor or a tile THEN move forward",
+    ]
+
+
+def test_the_picture_leaves_out_what_changes_nothing_and_thickens_what_is_used():
+    explanation = gnp_agent.explain(policy_for("Tileworld-v0", PUSHER), "Tileworld-v0")
+    shown = Counter(texts(explanation._repr_svg_()))
+    assert (shown["forward"], shown["move forward"], shown["turn left"], shown["left"]) == (1, 1, 1, 0)
+    widths = dict(re.findall(r"  0 -> (\d) .*penwidth=([\d.]+)", explanation.dot()))
+    assert float(widths["2"]) > float(widths["3"])
+    assert explanation.uses[2, 0] > explanation.uses[3, 0]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "cuts", "chosen", "words"),
+    [
+        (("floor", "obstacle", "goal"), (), {0, 2}, "x is not an obstacle"),
+        (("floor", "obstacle", "tile", "hole", "agent"), (), {0, 1, 4}, "x is neither a tile nor a hole"),
+        (("ahead", "behind", "none"), (), {2}, "there is no x"),
+        (("no", "yes"), (), {0}, "not (x)"),
+        (("a", "b"), (0, 1, 2), {0, 2, 3}, "x is at most 0 or above 1"),
+        (("a", "b"), (0, 1, 2), {1, 2}, "x is between 0 and 2"),
+    ],
+)
+def test_conditions_in_words(outcomes, cuts, chosen, words):
+    assert condition_words(Judgment("x", outcomes), cuts, chosen) == words
+
+
+@pytest.mark.parametrize("room", [(1500, 950), (900, 700), (400, 1500)])
+def test_a_whole_60_node_graph_is_laid_out_with_no_overlap_and_every_branch(room):
+    diagram = whole_diagram(random_policy(room[0]))
+    laid = layout.lay_out(diagram, *room)
+    assert set(laid.homes) == set(diagram.vertices)
+    for a, b in itertools.combinations(laid.cards, 2):
+        assert a.x + a.width < b.x or b.x + b.width < a.x or a.y + a.height < b.y or b.y + b.height < a.y
+    for card in laid.cards:
+        assert {link.way for link in card.links} == set(card.vertex.exits)
+        assert all(link.tagged or link.cards[-1].vertex.node == link.way.target for link in card.links)
+
+
+def test_sweeps_remove_crossings(monkeypatch):
+    diagram = whole_diagram(random_policy(1))
+    arranged = layout.lay_out(diagram, 1500, 950).crossings()
+    monkeypatch.setattr(layout, "_SWEEPS", 1)
+    assert arranged < layout.lay_out(diagram, 1500, 950).crossings()
+
+
+def test_routes_mark_the_long_and_the_lost(tmp_path):
+    maze = {"maze": "..G\n...\n.#."}
+    # East where that is open, and otherwise north.
+    policy = policy_for("Maze-v0", Graph([2, 10, 8], [[1, 2, 1], [0], [0]], 16), **maze)
+    explanation = gnp_agent.explain(policy, "Maze-v0", maze)
+    assert {route.start: route[1:] for route in explanation.routes if route.too_long} == {
+        (1, 0): (3, 2),
+        (1, 1): (2, 1),
+        (2, 0): (4, 2),
+    }
+    assert {"2+1", "1+1", "2+2", "4 steps, not 2"} <= set(texts(explanation.routes_picture.svg()))
+    explanation.save_routes(tmp_path / "routes.png")
+    assert Image.open(tmp_path / "routes.png").width > 300
+
+    lost = gnp_agent.explain(policy_for("Maze-v0", Graph([8], [[0]], 16), **maze), "Maze-v0", maze)
+    assert str(lost).endswith("2 shortest, 0 longer than needed, 5 lost.")
+    assert lost.decisions < 20
+
+
+def test_a_trace_is_the_rollout(tmp_path):
+    policy = random_policy(2)
+    rows = gnp_agent.trace(policy, "Tileworld-v0", episodes=10)
+    assert not policy.transited
+    total = sum(row.reward for row in rows if row.agent == 0)
+    assert total + 10 * 180 == gnp_agent.evaluate(policy, "Tileworld-v0").fitness
+    followed = Counter(pair for row in rows for pair in zip(row.nodes, row.branches, strict=True))
+    assert followed == gnp_agent.explain(policy, "Tileworld-v0").uses
+
+    rows.save(tmp_path / "a.jsonl"), rows.save(tmp_path / "a.csv")
+    lines = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    with (tmp_path / "a.csv").open() as file:
+        cells = list(csv.DictReader(file))
+    assert [row["nodes"] for row in lines] == [json.loads(row["nodes"]) for row in cells]
+    assert [(tuple(row["nodes"]), row["action"]) for row in lines] == [(r.nodes, r.action) for r in rows]
+    with pytest.raises(ValueError, match=r"\.csv or \.jsonl"):
+        rows.save(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_a_trace_leaves_out_agents_that_have_left(parallel):
+    options = {"maze": "........G\n", "n_agents": 2}
+    env = (lambda **given: gnp_gym.parallel_env("Maze-v0", **given)) if parallel else "Maze-v0"
+    options["max_episode_steps"] = 20
+    reader = reader_for(Task(env, options))[0]
+    rows = gnp_agent.trace(GraphPolicy(reader, Graph([10], [[0]], 4)), env, options)
+    assert len(rows) == -sum({row.step: row.reward for row in rows}.values()) < 2 * (rows[-1].step + 1)
+
+
+def test_users_names_stay_text(tmp_path):
+    plain = reader_for(Task("Tileworld-v0"))[0].interface
+    judgments = tuple(Judgment(AWKWARD, (AWKWARD,) * 5) for _ in plain.judgments)
+    actions = dataclasses.replace(plain.actions, names=(AWKWARD,) * 4)
+    policy = GraphPolicy(Reader(dataclasses.replace(plain, judgments=judgments, actions=actions)), PUSHER)
+
+    def factory():
+        return Task("Tileworld-v0").make()
+
+    factory.__qualname__, shown = AWKWARD, AWKWARD.replace("\n\x07", "\ufffd\ufffd")
+    explanation = gnp_agent.explain(policy, factory)
+    tree = ElementTree.fromstring(explanation.picture.svg())
+    assert {each.tag.partition("}")[2] for each in tree.iter()} <= {
+        "svg",
+        "rect",
+        "title",
+        "text",
+        "polyline",
+        "polygon",
+    }
+    assert f"node 0: {shown}" in [each.text for each in tree.iter()]
+    assert texts(explanation.picture.svg())[0].endswith(shown)
+    assert "\x07" not in str(explanation)
+
+    outside_quotes = re.sub(r'"(?:[^"\\]|\\.)*"', "", explanation.dot())
+    assert not set(outside_quotes) & set('"<&\\')
+    assert r"0: =<b>\"a\" &amp; \\N" in explanation.dot()
+
+    gnp_agent.trace(policy, factory).save(tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(encoding="utf-8") as file:
+        assert {row["action_name"] for row in csv.DictReader(file)} == {f"'{shown}"}
+
+    exec(gnp_agent.export(policy), namespace := {})
+    assert namespace["NODES"][0].judgment == namespace["NODES"][2].name == AWKWARD
+    observation = np.arange(24) % 5
+    assert namespace["Policy"]().act(observation) == policy.act(observation).tolist()
+
+
+def test_a_policy_displays_as_its_graph():
+    policy = policy_for("Tileworld-v0", PUSHER)
+    assert "turn left" in texts(policy._repr_svg_())
+    policy.act(np.zeros(24, int))
+    assert "turn left" not in texts(policy._repr_svg_())
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    return folder, gnp_agent.train("Maze-Woods1-v0", "gnp-simplified", 200, out=folder)
+
+
+def test_a_run_is_saved_with_pictures_and_displays_as_its_curve(run):
+    folder, result = run
+    assert "Maze-Woods1-v0" in texts((folder / "graph.svg").read_text(encoding="utf-8"))
+    assert Image.open(folder / "curve.png").format == "PNG"
+    assert result._repr_png_().startswith(b"\x89PNG")
+    assert str(gnp_agent.explain(result)) == str(gnp_agent.explain(folder))
+
+
+def test_a_picture_that_fails_loses_no_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(of_runs, "curve_figure", lambda result: 1 / 0)
+    with pytest.warns(UserWarning, match="the run is saved, but curve.png"):
+        result = gnp_agent.train("Maze-Woods1-v0", "gnp-simplified", 50, out=tmp_path)
+    assert gnp_agent.load_result(tmp_path).fitness == result.fitness
+
+
+def test_the_commands(run, tmp_path):
+    folder, _ = run
+    assert "IF " in gnp("explain", folder, "--out", tmp_path).output
+    assert {path.name for path in tmp_path.iterdir()} == {
+        *("rules.txt", "graph.dot", "graph.svg", "graph.png", "routes.svg", "routes.png")
+    }
+    assert gnp("trace", folder).stdout.startswith("episode,step,agent,nodes,branches,action,")
+    assert gnp("export", folder, "--out", tmp_path / "a.py").exit_code == 0
+    assert (tmp_path / "a.py").read_text() == gnp("export", folder).stdout
+    before = (folder / "policy.json").read_bytes()
+    assert "is a .py file" in gnp("export", folder, "--out", folder / "policy.json").output
+    assert (folder / "policy.json").read_bytes() == before
+    assert "from 0 to 15, not 16" in gnp("trace", folder, "--episode", 16).output
+
+
+def test_other_kinds_of_policy_are_traced_but_not_explained():
+    result = gnp_agent.train("Maze-Woods1-v0", "sarsa", 20)
+    assert {row.nodes for row in gnp_agent.trace(result)} == {()}
+    for refusing in (gnp_agent.explain, gnp_agent.export):
+        with pytest.raises(ValueError, match="only a GNP graph"):
+            refusing(result)

@@ -1,0 +1,218 @@
+"""The viewer and `play`, driven by key events through a window that SDL keeps off screen."""
+
+import subprocess
+import sys
+
+import gymnasium as gym
+import imageio_ffmpeg
+import numpy as np
+import pygame
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import gnp_agent
+from gnp_agent.cli import main
+from gnp_agent.graph.policy import Graph, GraphPolicy
+from gnp_agent.sensing import reader_for
+from gnp_agent.task import Task
+from gnp_agent.viewer import recording, watching
+from gnp_agent.viewer.app import Viewer
+from gnp_agent.viewer.side import Side
+from gnp_agent.viewer.steering import Steering
+
+SMALL = (640, 400)
+# Forward if that is floor or a tile, and otherwise left.
+PUSHER = Graph([0, 8, 9], [[1, 2, 1, 2, 2], [0], [0]], 5)
+
+
+@pytest.fixture(autouse=True)
+def off_screen(monkeypatch):
+    pygame.display.quit()
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    pygame.display.init()
+    yield
+    pygame.display.quit()
+
+
+def side_of(env, graph, **env_kwargs):
+    task = Task(env, env_kwargs)
+    return Side("a", task, GraphPolicy(reader_for(task)[0], graph))
+
+
+def random_side(seed=1):
+    rng = np.random.default_rng(seed)
+    rows = [rng.integers(60, size=5 if node < 40 else 1) for node in range(60)]
+    return Side("b", Task("Tileworld-v0"), GraphPolicy.for_env("Tileworld-v0", rows))
+
+
+class User:
+    def __init__(self, viewer):
+        self.viewer, self.window = viewer, viewer.open_window()
+        self.window.show(viewer.draw())
+
+    def press(self, *keys, seconds=0):
+        """Returns the frame that follows."""
+        for key in keys:
+            pygame.event.post(pygame.Event(pygame.KEYDOWN, key=getattr(pygame, f"K_{key}")))
+        self.stays = self.viewer.refresh(self.window, seconds)
+        return pygame.image.tobytes(self.viewer.draw(), "RGB")
+
+
+def test_keys_pause_step_go_back_and_change_speed():
+    user = User(viewer := Viewer([random_side()], size=SMALL))
+    user.press(seconds=0.25)
+    at_one = user.press("SPACE", seconds=0.25)
+    assert (viewer.step, viewer.paused) == (1, True)
+    assert user.press("RIGHT", "RIGHT") != at_one
+    assert viewer.step == 3
+    assert user.press("LEFT", "LEFT") == at_one
+    user.press("LEFT", "LEFT", "UP", "UP", "UP", "DOWN", "SPACE", seconds=0.25)
+    assert (viewer.speed, viewer.step) == (16, 4)
+
+
+def test_keys_pick_the_agent_the_world_and_the_view():
+    user = User(viewer := Viewer([random_side()], size=SMALL))
+    frames = [user.press(key) for key in ("SPACE", "TAB", "n", "z", "g")]
+    assert len(set(frames)) == 5
+    assert (viewer.agent, viewer.episode) == (1, 1)
+    user.press("p", "p", "RIGHT", "r")
+    assert (viewer.episode, viewer.step, user.stays) == (9, 0, True)
+    user.press("ESCAPE")
+    assert not user.stays
+
+
+def test_the_loop_ends_at_the_close_button_and_follows_the_windows_size():
+    viewer = Viewer([side_of("Tileworld-v0", PUSHER)], size=SMALL)
+    pygame.event.post(pygame.Event(pygame.WINDOWSIZECHANGED, x=500, y=300))
+    pygame.event.post(pygame.Event(pygame.QUIT))
+    viewer.run()
+    assert viewer.draw().size == (500, 300)
+
+
+def test_an_ended_episode_gives_way_to_the_next():
+    viewer = Viewer([side_of("Tileworld-v0", PUSHER, max_episode_steps=2)], size=SMALL)
+    viewer.pass_time(1)
+    assert (viewer.episode, viewer.ended) == (0, True)
+    viewer.pass_time(1)
+    assert (viewer.episode, viewer.step) == (1, 0)
+
+
+def test_the_rule_is_in_words():
+    side = side_of("Tileworld-v0", PUSHER, worlds=[">T.O", "<T.O"])
+    viewer = Viewer([side], size=SMALL)
+    assert (side.reason(0), side.deed(0)) == ("forward is a tile", "move forward")
+    viewer.go_to(1)
+    assert (side.reason(0), side.deed(0)) == ("forward is an obstacle", "turn left")
+
+
+def test_the_lit_path_is_the_walk_even_where_the_survey_never_went():
+    side = random_side(3)
+    side.pane._uses.clear()
+    viewer = Viewer([side], size=SMALL)
+    for _ in range(8):
+        viewer.draw()
+        walk, diagram = side.play.walks[0], side.pane.diagram
+        lit = [diagram.place(card.vertex.node) for card, _ in side.pane.lit(walk)]
+        assert lit == [diagram.place(node) for node, _ in walk if node not in diagram.skipped]
+        viewer.advance()
+
+
+def test_a_graph_and_a_baseline_play_the_same_world_side_by_side():
+    task, limit = Task("Maze-Woods1-v0"), {"max_episode_steps": 5}
+    table = gnp_agent.train("Maze-Woods1-v0", "sarsa", 20).policy
+    sides = [side_of("Maze-Woods1-v0", Graph([8], [[0]], 4), **limit), Side("b", task, table)]
+    user = User(viewer := Viewer(sides, size=SMALL))
+    assert user.press("n", "n") != user.press("g")
+    first, second = (side.play.env.unwrapped.batch.pieces.tolist() for side in sides)
+    assert first == second
+    assert (viewer.episode, sides[1].pane) == (2, None)
+
+
+def test_a_foreign_env_shows_its_own_frames_or_none():
+    graph = Graph([2, 4, 5], [[1, 1, 2], [0], [0]], 4)
+    viewer = Viewer([side_of("CartPole-v1", graph)], size=SMALL)
+    assert min(viewer.draw().get_at((60, 60))) > 240  # its white ground
+    side = side_of(lambda: gym.make("CartPole-v1"), graph)
+    assert Viewer([side], size=SMALL).draw().get_at((60, 70)).r < 60
+
+
+def test_play_steers_one_agent_and_can_undo():
+    user = User(game := Steering(Task("Tileworld-v0", {"worlds": ["^T.O\n...<"]}), size=SMALL))
+    play = game.sides[0].play
+    start = user.press(seconds=0.25)
+    user.press("LEFT", "UP", "SPACE")
+    assert user.press(*["BACKSPACE"] * 4) == start
+    user.press("RIGHT", "UP", "UP", "UP", seconds=0.25)
+    assert (play.terminated, play.step, play.total) == (True, 3, 100 + 2 * 20 - 3 * 3)
+
+
+def test_in_play_a_policy_drives_the_others():
+    side = side_of("Tileworld-v0", PUSHER, worlds=["^...\n>T.O"])
+    user = User(game := Steering(side.task, side.play.policy, size=SMALL))
+    user.press("SPACE", "SPACE")
+    assert game.sides[0].play.terminated
+    user.press("r", "TAB", "SPACE", "SPACE")
+    assert not game.sides[0].play.ended
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "keys"),
+    [("Maze-v0", {"maze": "#G\n.#"}, "e"), ("FrozenLake-v1", {"is_slippery": False}, "112122")],
+)
+def test_play_has_keys_for_mazes_and_foreign_envs(env, options, keys):
+    user = User(game := Steering(Task(env, options), size=SMALL))
+    user.press(*keys)
+    assert (game.sides[0].play.terminated, game.step) == (True, len(keys))
+
+
+def test_recordings_hold_every_step(tmp_path):
+    side = side_of("Tileworld-v0", PUSHER, max_episode_steps=5)
+    viewer = Viewer([side], size=(641, 401))
+    assert recording.record(viewer, tmp_path / "a b%d.gif", episodes=2)[1:] == (2, 10, False)
+    with Image.open(tmp_path / "a b%d.gif") as gif:
+        assert (gif.size, gif.n_frames, gif.info["duration"]) == ((641, 401), 2 * (5 + 6), 250)
+    viewer.go_to(0)
+    assert recording.record(viewer, tmp_path / "a.mp4", steps=3)[1:] == (1, 3, True)
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "a.mp4")[0] == 3 + 6
+
+
+def test_a_recording_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
+    (tmp_path / "a.mp4").write_text("old")
+    viewer = Viewer([side_of("Tileworld-v0", PUSHER)], size=SMALL)
+    monkeypatch.setattr(viewer, "advance", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        recording.record(viewer, tmp_path / "a.mp4")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_with_no_display_the_commands_write_a_gif_and_say_where(tmp_path):
+    def gnp(line, *paths):
+        return CliRunner().invoke(main, [*line.split(), *map(str, paths)]).output
+
+    train = "train Maze-Woods1-v0 --algorithm gnp-simplified --evaluations 50 --env-arg max_episode_steps=3"
+    output = gnp(f"{train} --watch --out", tmp_path)
+    assert output.index("Saved in") < output.index("curve.png") < output.index(str(tmp_path / "watch.gif"))
+    assert Image.open(tmp_path / "watch.gif").n_frames > 10
+    assert "Recorded" in gnp("watch --size 400 300 --steps 2 --out", tmp_path / "b.mp4", tmp_path, tmp_path)
+    assert ".gif or .mp4" in gnp("watch --out", tmp_path / "policy.json", tmp_path)
+    assert "speed must be" in gnp("watch --speed 0", tmp_path)
+    assert "needs a display" in gnp("play Maze-Woods1-v0")
+
+
+def test_the_live_view_shows_the_best_and_changes_no_result(monkeypatch):
+    monkeypatch.setattr(watching, "has_display", lambda: True)
+    monkeypatch.setattr(watching, "_LIVE_SECONDS", 0)
+    monkeypatch.setattr(watching, "_LIVE_RATE", np.inf)
+    view, request = gnp_agent.LiveView("Maze-Woods1-v0"), ("Maze-Woods1-v0", "gnp-simplified", 200)
+    result = gnp_agent.train(*request, observers=[view])
+    assert f"fitness {result.fitness:.6g}" in view._viewer.status()
+    view.close()
+    assert result.history == gnp_agent.train(*request).history
+
+
+def test_help_loads_nothing_heavy():
+    heavy = {"numba", "numpy", "pygame", "matplotlib", "PIL"}
+    code = f"import sys, gnp_agent.cli; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
