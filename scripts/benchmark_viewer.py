@@ -34,7 +34,7 @@ def random_policy() -> gnp_agent.GraphPolicy:
 
 
 def frame_seconds() -> tuple[int, np.ndarray]:
-    """The nodes drawn and each frame's CPU time, with every branch in the picture and a step in each frame."""
+    """The nodes drawn and each frame's CPU time, with every branch drawn and a step in each frame."""
     policy = random_policy()
     side = Side("", Task("Tileworld-v0", {"worlds": "T2"}), policy)
     every = [(node, branch) for node, row in enumerate(policy.connections) for branch in range(len(row))]

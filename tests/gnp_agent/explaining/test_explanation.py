@@ -148,7 +148,8 @@ def test_a_trace_leaves_out_agents_that_have_left(parallel):
     options["max_episode_steps"] = 20
     reader = reader_for(Task(env, options))[0]
     rows = gnp_agent.trace(GraphPolicy(reader, Graph([10], [[0]], 4)), env, options)
-    assert len(rows) == -sum({row.step: row.reward for row in rows}.values()) < 2 * (rows[-1].step + 1)
+    assert sorted(Counter(row.agent for row in rows).values()) == [5, 7]  # their distances from the goal
+    assert rows[-1].terminated
 
 
 def test_users_names_stay_text(tmp_path):
