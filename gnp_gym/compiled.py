@@ -40,9 +40,14 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. With no entry from Python, it compiles sooner."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[return-value]
+
+
 def inline(function: Function) -> Function:
-    """Compile a function into the kernels that call it. Python cannot call it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)  # type: ignore[return-value]
+    """A subroutine that is copied into the loops that call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 
 @functools.cache

@@ -30,3 +30,17 @@ def draw_fraction(stream: uint64) -> tuple[uint64, float]:
     """The advanced stream, and a number in [0, 1)."""
     stream, bits = draw_bits(stream)
     return stream, float(np.int64(bits >> uint64(11)) * 2.0**-53)
+
+
+@inline
+def below(stream: np.ndarray, bound: int) -> int:
+    """`draw_below`, for a stream that is kept in an array of one."""
+    stream[0], value = draw_below(stream[0], bound)
+    return value
+
+
+@inline
+def fraction(stream: np.ndarray) -> float:
+    """`draw_fraction`, likewise."""
+    stream[0], value = draw_fraction(stream[0])
+    return value

@@ -160,13 +160,13 @@ class CompiledRollout:
         if self._started[0] != keys.tobytes():
             self._started = (keys.tobytes(), self.game.started(keys))
         starts, memories = self._started[1], players.memories(jobs)
-        outcomes = new_outcomes(total, players.marks)
+        outcomes = new_outcomes(total, players.marks, players.notes)
         width = players.lanes or LANES
         shares = 1 if players.learns else max(1, min(self.workers, total // 32))
 
         def play_share(share: int) -> None:
             batch, lanes, earlier = self._space(players, share, width)
-            lanes = lanes._replace(marks=outcomes.marks)
+            lanes = lanes._replace(marks=outcomes.marks, notes=outcomes.notes)
             first, end = total * share // shares, total * (share + 1) // shares
             play(
                 starts,
@@ -195,7 +195,7 @@ class CompiledRollout:
         """One thread's working arrays."""
         if (share, width) not in self._spaces:
             batch = self.game.allocate(width)
-            lanes = new_lanes(players, width, np.zeros((0, 0), np.uint8), compiled_game=True)
+            lanes = new_lanes(players, width, new_outcomes(0), compiled_game=True)
             earlier = Snapshot(*map(np.copy, (batch.pieces, lanes.memory, lanes.returns, lanes.actions[0])))
             self._spaces[share, width] = (batch, lanes, earlier)
         return self._spaces[share, width]

@@ -28,6 +28,7 @@ class Lanes(NamedTuple):
     scratch: np.ndarray  # uint32 [lane], free for the player's kernels
     wide_scratch: np.ndarray  # uint64 [2, lane], likewise
     marks: np.ndarray  # uint8 [job, mark]: what the player used in each job
+    notes: np.ndarray  # uint16 [job, note]: whatever else it keeps of each
 
 
 class Jobs(NamedTuple):
@@ -41,6 +42,7 @@ class Outcomes(NamedTuple):
     terminated: np.ndarray  # bool [job]
     tally: np.ndarray  # int64 [job]: tiles dropped, in Tileworld
     marks: np.ndarray  # uint8 [job, mark]
+    notes: np.ndarray  # uint16 [job, note]
 
 
 @inline
@@ -59,6 +61,7 @@ class Players:
     learn: Callable[[Any, Lanes, int], None] = learn_nothing
     lanes: int | None = None  # at most this many episodes at once
     marks: int = 0
+    notes: int = 0
     first_memory: np.ndarray | None = None  # uint16 [player]; otherwise 0
     action_tables: np.ndarray | None = None  # [player, action, ...], in place of the interface's table
 
@@ -75,7 +78,7 @@ class Players:
         )
 
 
-def new_lanes(players: Players, width: int, marks: np.ndarray, *, compiled_game: bool = False) -> Lanes:
+def new_lanes(players: Players, width: int, outcomes: Outcomes, *, compiled_game: bool = False) -> Lanes:
     agents, judgments = players.reader.interface.agents, len(players.reader.interface.judgments)
     return Lanes(
         judgments=np.zeros((agents, judgments + 1, width), np.uint8 if compiled_game else np.uint16),
@@ -90,17 +93,19 @@ def new_lanes(players: Players, width: int, marks: np.ndarray, *, compiled_game:
         returns=np.zeros(width),
         scratch=np.zeros(width, np.uint32),
         wide_scratch=np.zeros((2, width), np.uint64),
-        marks=marks,
+        marks=outcomes.marks,
+        notes=outcomes.notes,
     )
 
 
-def new_outcomes(jobs: int, marks: int) -> Outcomes:
+def new_outcomes(jobs: int, marks: int = 0, notes: int = 0) -> Outcomes:
     return Outcomes(
         np.zeros(jobs),
         np.zeros(jobs, int),
         np.zeros(jobs, bool),
         np.zeros(jobs, int),
         np.zeros((jobs, marks), np.uint8),
+        np.zeros((jobs, notes), np.uint16),
     )
 
 

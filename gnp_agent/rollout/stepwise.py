@@ -41,7 +41,7 @@ class StepwiseRollout:
         total = len(jobs.player)
         width = min(total, players.lanes or POOL)
         self._envs += [self.task.make() for _ in range(width - len(self._envs))]
-        outcomes = new_outcomes(total, players.marks)
+        outcomes = new_outcomes(total, players.marks, players.notes)
         turns = Turns(players, width, outcomes)
         for first in range(0, total, width):
             resets = [
@@ -95,7 +95,7 @@ class StepwiseRollout:
         width = min(VECTOR, 1 << (total - 1).bit_length())
         if width not in self._vector_envs:
             self._vector_envs[width] = self.task.make_vector(width)
-        envs, outcomes = self._vector_envs[width], new_outcomes(total, players.marks)
+        envs, outcomes = self._vector_envs[width], new_outcomes(total, players.marks, players.notes)
         turns = Turns(players, width, outcomes)
         read, feedback = players.reader.read_batched, turns.feedback
         for first in range(0, total, width):

@@ -104,7 +104,7 @@ class Turns:
     def __init__(self, players: Players, width: int, outcomes: Outcomes) -> None:
         interface = players.reader.interface
         self.players, self.count, self.steps = players, 0, 0
-        self.lanes = new_lanes(players, width, outcomes.marks)
+        self.lanes = new_lanes(players, width, outcomes)
         self.feedback = np.zeros((3, width))
         self._codes = np.zeros((width, interface.agents), np.intp)
         self._owners = np.zeros((width, 1), np.intp)
