@@ -1,0 +1,14 @@
+"""Set up `.venv`, and run the tests on all cores.
+
+Arguments go to pytest, as in: python scripts/test.py -k maze
+PyTorch is large, so the PPO tests run only after: .venv/bin/pip install -e ".[ppo]"
+The window tests need Xvfb and xdotool.
+"""
+
+import sys
+
+import bootstrap
+
+if __name__ == "__main__":
+    bootstrap.install("test")
+    sys.exit(bootstrap.run("pytest", "--numprocesses=auto", *sys.argv[1:], cwd=bootstrap.ROOT))
