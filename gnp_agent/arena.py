@@ -47,6 +47,7 @@ class Arena:
     def returns(self, policy: Any, keys: np.ndarray) -> np.ndarray:
         """One policy's return in each of these episodes. It needs only `reset()` and `act(observation)`."""
         if isinstance(policy, CompiledPolicy):
+            self._task.check(policy)
             return self.play(policy.players, keys, all_jobs(1, len(keys))).returns
         self.spent += len(keys)
         return replay(self._task, policy, keys).returns

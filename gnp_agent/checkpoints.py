@@ -1,6 +1,5 @@
 """A trial between two generations, as an .npz file of plain arrays and one JSON document."""
 
-import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +8,15 @@ from typing import Any
 import numpy as np
 
 from gnp_agent.algorithms.base import Algorithm
+from gnp_agent.algorithms.generational import Generational
 from gnp_agent.files import decode_document, encode_document, reading, replacing
+from gnp_agent.graph.nodes import Genes
 from gnp_agent.interface import require
 from gnp_agent.result import History, Recipe, Score
+
+Arrays = dict[str, np.ndarray]
+
+HEADER = ".header"
 
 
 @dataclass
@@ -27,27 +32,31 @@ class Progress:
 
 
 @dataclass
-class _Header:
+class Header:
     recipe: Recipe
     progress: Progress
     generator: dict[str, str]  # as text, since JSON tools round 128-bit numbers
     arrays: str  # their checksum
 
 
-def _arrays(algorithm: Algorithm) -> dict[str, np.ndarray]:
-    arrays: dict[str, np.ndarray] = {}
+def state_of(algorithm: Algorithm) -> Arrays:
+    """Its state by name. The parts of a NamedTuple are "name.field"."""
+    arrays: Arrays = {}
     for name in algorithm.state:
-        value = getattr(algorithm, name)
-        parts = (
-            {f"{name}.{key}": part for key, part in value._asdict().items()}
-            if hasattr(value, "_asdict")
-            else {name: value}
-        )
-        arrays |= {key: np.asarray(part) for key, part in parts.items() if part is not None}
+        value, parts = getattr(algorithm, name), {}
+        if hasattr(value, "_asdict"):
+            parts = {f"{name}.{key}": part for key, part in value._asdict().items() if part is not None}
+        for key, part in (parts or {name: value}).items():
+            require(
+                isinstance(part, np.ndarray | np.generic | int | float) and np.asarray(part).dtype != object,
+                f"{algorithm.name} names {key} in its state, so that must be an array or a number "
+                f"from the start, not {type(part).__name__}",
+            )
+            arrays[key] = np.asarray(part)
     return arrays
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> str:
+def _checksum(arrays: Arrays) -> str:
     checksum = 0
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(
@@ -56,52 +65,102 @@ def _checksum(arrays: dict[str, np.ndarray]) -> str:
     return f"{checksum:08x}"
 
 
-def save(path: Path, recipe: Recipe, progress: Progress, algorithm: Algorithm) -> None:
-    arrays, state = _arrays(algorithm), dict(algorithm.rng.bit_generator.state)
-    generator = {name: str(value) for name, value in (state.pop("state") | state).items()}
-    header = encode_document("checkpoint", _Header(recipe, progress, generator, _checksum(arrays)))
+def write(path: Path, header: Header, arrays: Arrays) -> None:
+    header.arrays = _checksum(arrays)
+    text = np.frombuffer(encode_document("checkpoint", header).encode(), np.uint8)
     with replacing(path) as partial:
-        np.savez(
-            partial, **arrays, **{".header": np.frombuffer(header.encode(), np.uint8)}, allow_pickle=False
-        )
+        np.savez(partial, **arrays, **{HEADER: text})  # type: ignore[arg-type]
+
+
+def read(path: Path) -> tuple[Header, Arrays]:
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                # Kernels take arrays in C order.
+                arrays = {name: archive[name].copy("C") for name in archive}
+            text = arrays.pop(HEADER).tobytes()
+        except Exception as error:  # zipfile and numpy raise errors of a dozen kinds
+            raise ValueError(f"it is cut short, damaged or foreign ({error})") from None
+    header = decode_document("checkpoint", text, Header)
+    require(
+        header.arrays == _checksum(arrays), "it was edited after it was saved: its checksum does not match"
+    )
+    return header, arrays
+
+
+def save(path: Path, recipe: Recipe, progress: Progress, algorithm: Algorithm) -> None:
+    state = dict(algorithm.rng.bit_generator.state)
+    generator = {name: str(value) for name, value in (state.pop("state") | state).items()}
+    write(path, Header(recipe, progress, generator, ""), state_of(algorithm))
 
 
 def restore(path: Path, recipe: Recipe, algorithm: Algorithm) -> Progress:
-    """Put a newly made algorithm in the saved state."""
-    with reading("checkpoint", path):
-        try:
-            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            header = decode_document("checkpoint", arrays.pop(".header").tobytes(), _Header)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            NotImplementedError,
-            AttributeError,
-        ) as error:
-            raise ValueError(
-                f"it is cut short, damaged or foreign ({error}); delete it to start again"
-            ) from None
+    """Put a newly made algorithm in the saved state. After a refusal, the algorithm is of no use."""
+    with reading("checkpoint", path, "Delete it to start the run again"):
+        header, arrays = read(path)
+        progress = header.progress
         require(header.recipe == recipe, "it belongs to a run with other settings")
         require(
-            header.arrays == _checksum(arrays),
-            "it was edited after it was saved: its checksum does not match",
+            progress.score and progress.history and 0 < progress.spent <= algorithm.arena.budget,
+            "its progress is not that of an unfinished run",
         )
-        expected = _arrays(algorithm)
-        require(arrays.keys() == expected.keys(), f"it does not hold the state of {algorithm.name}")
-        for name, array in arrays.items():
-            require(array.ndim == expected[name].ndim, f"its array {name} has the wrong shape")
+        _check_layout(algorithm, arrays)
+        for name in algorithm.state:
+            setattr(algorithm, name, _restored(name, getattr(algorithm, name), arrays))
+        _check_population(algorithm)
+        algorithm.check_state()
+        _restore_generator(algorithm.rng, header.generator)
+    return progress
 
-    def restored(name: str, like: Any) -> Any:
-        if isinstance(like, tuple):
-            return type(like)(*(restored(f"{name}.{key}", part) for key, part in like._asdict().items()))  # type: ignore[attr-defined]
-        return like if like is None else arrays[name] if isinstance(like, np.ndarray) else arrays[name].item()
 
+def _check_layout(algorithm: Algorithm, arrays: Arrays) -> None:
+    """Compare saved arrays with those of a new algorithm."""
+    new = state_of(algorithm)
+    require(arrays.keys() == new.keys(), f"it does not hold the state of {algorithm.name}")
+    for name, saved in arrays.items():
+        like = new[name]
+        if like.ndim == 0:  # a number may begin as an int and become a float
+            fits = saved.ndim == 0 and saved.dtype.kind in "biuf"
+        else:
+            resizable = not len(like) or name.partition(".")[0] in algorithm.resizable
+            fits = saved.dtype == like.dtype and (
+                saved.ndim == like.ndim if resizable else saved.shape == like.shape
+            )
+        require(
+            fits,
+            f"its array {name} is {saved.dtype}{list(saved.shape)}, "
+            f"and a new {algorithm.name} has {like.dtype}{list(like.shape)}",
+        )
+
+
+def _check_population(algorithm: Algorithm) -> None:
+    """What several algorithms keep: a fitness for each individual, and graphs."""
+    if isinstance(algorithm, Generational):
+        require(len(algorithm.fitness) == algorithm.settings.population, "its population has the wrong size")
     for name in algorithm.state:
-        setattr(algorithm, name, restored(name, getattr(algorithm, name)))
-    words = {name: int(text) for name, text in header.generator.items() if name != "bit_generator"}
-    inner = {name: words.pop(name) for name in ("state", "inc")}
-    algorithm.rng.bit_generator.state = {"bit_generator": "PCG64", "state": inner, **words}
-    return header.progress
+        if isinstance(genes := getattr(algorithm, name), Genes):
+            nodes = genes.thresholds.shape[1]
+            require(
+                (genes.connections < nodes).all() and (genes.starts < nodes).all(),
+                "one of its graphs leads to a node that does not exist",
+            )
+
+
+def _restored(name: str, like: Any, arrays: Arrays) -> Any:
+    if isinstance(like, tuple):
+        parts = like._asdict().items()  # type: ignore[attr-defined]
+        return type(like)(*(_restored(f"{name}.{key}", part, arrays) for key, part in parts))
+    if like is None:
+        return None
+    if isinstance(like, np.ndarray):
+        return arrays[name]
+    return arrays[name][()] if isinstance(like, np.generic) else arrays[name].item()
+
+
+def _restore_generator(rng: np.random.Generator, saved: dict[str, str]) -> None:
+    try:
+        words = {name: int(text) for name, text in saved.items() if name != "bit_generator"}
+        inner = {name: words.pop(name) for name in ("state", "inc")}
+        rng.bit_generator.state = {"bit_generator": "PCG64", "state": inner, **words}
+    except (KeyError, OverflowError, ValueError):
+        raise ValueError("it does not hold the state of a random generator") from None

@@ -4,11 +4,12 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 Shape = TypeVar("Shape")
 PathLike = str | os.PathLike[str]
@@ -28,6 +29,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         with partial.open("r+b") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):  # a full disk names no file
+            error.filename, error.filename2 = str(path), None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -35,6 +40,26 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def as_saved(value: Any) -> Any:
+    """As JSON would give it back. Objects that JSON cannot hold are only named."""
+
+    def stand_in(thing: Any) -> Any:
+        if isinstance(thing, np.ndarray | np.generic):
+            return thing.tolist()
+        if isinstance(thing, Path):
+            return str(thing)
+        return {"not saved": getattr(thing, "__name__", type(thing).__name__)}
+
+    def with_text_keys(thing: Any) -> Any:
+        if isinstance(thing, Mapping):
+            return {str(key): with_text_keys(part) for key, part in thing.items()}
+        if isinstance(thing, set | frozenset):  # whose order differs between processes
+            return [with_text_keys(part) for part in sorted(thing, key=repr)]
+        return [*map(with_text_keys, thing)] if isinstance(thing, list | tuple) else thing
+
+    return msgspec.json.decode(msgspec.json.encode(with_text_keys(value), enc_hook=stand_in))
 
 
 def _checksum(document: dict[str, Any]) -> str:
@@ -72,12 +97,12 @@ def decode_document(kind: str, text: bytes, shape: type[Shape]) -> Shape:
 
 
 @contextlib.contextmanager
-def reading(kind: str, path: PathLike) -> Iterator[None]:
+def reading(kind: str, path: PathLike, advice: str = "") -> Iterator[None]:
     """Name the file in whatever complaint the block has about it."""
     try:
         yield
     except (ValueError, msgspec.ValidationError) as error:
-        raise ValueError(f"cannot load the {kind} {path}: {error}") from None
+        raise ValueError(f"cannot load the {kind} {path}: {error}{advice and f'. {advice}'}") from None
 
 
 def write_document(kind: str, path: PathLike, content: Any) -> None:

@@ -4,10 +4,13 @@ An interface is plain data, saved with each policy.
 """
 
 import functools
+import itertools
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -53,7 +56,7 @@ class Actions:
     low: tuple[float, ...]
     high: tuple[float, ...]
     shape: tuple[int, ...] | None = None  # None for `Discrete`
-    dtype: Literal["int8", "int64", "float16", "float32", "float64"] = "int64"
+    dtype: str = "int64"
     adjustable: bool = False  # the list is only a sample of the space, so graphs hold values of their own
     idle: int = 0  # the action of a step that reaches the judgment cap
 
@@ -62,6 +65,10 @@ class Actions:
         require(1 <= count <= MAX_ACTIONS, f"there are {count} actions; the limit is 1 to {MAX_ACTIONS}")
         require(len(self.values) == count and 0 <= self.idle < count, "the actions do not match their names")
         require({*map(len, self.values), len(self.low), len(self.high)} == {size}, "actions differ in size")
+        require(min(self.shape or (1,)) >= 1, f"an action cannot have the shape {self.shape}")
+        require(
+            re.fullmatch(r"bool|u?int(8|16|32|64)|float(16|32|64)", self.dtype), f"cannot act in {self.dtype}"
+        )
 
     @functools.cached_property
     def table(self) -> np.ndarray:
@@ -152,7 +159,10 @@ class Reader:
             observations = [self._read_team(observation) for observation in observations]
         try:
             return np.array(observations, np.float64).reshape((len(observations), *self._shape))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
+            for readings in itertools.chain(*observations) if self._calls else ():
+                for judgment, reading in zip(self.interface.judgments, readings, strict=True):
+                    check_reading(judgment.name, reading)
             raise self._misfit() from None
 
     def read_batched(self, batched: Any, count: int) -> np.ndarray:
@@ -186,6 +196,14 @@ class Reader:
 
     def _misfit(self) -> ValueError:
         return ValueError(f"the observation does not fit this policy, which is for {self.interface.spaces}")
+
+
+def check_reading(name: str, reading: Any) -> None:
+    """Refuse what one of a user's judgment functions returned, unless it is one number."""
+    require(
+        isinstance(reading, Real | np.bool_) or (isinstance(reading, np.ndarray) and not reading.shape),
+        f"judgment {name!r} gave {reading!r:.60}, not a bool, a number or the index of an outcome",
+    )
 
 
 def function_of(judgment: Any) -> Callable[[Any], Any]:

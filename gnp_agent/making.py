@@ -1,6 +1,7 @@
 """Makes envs from ids and factories, and finds out what kind each one is."""
 
 import difflib
+import functools
 import importlib
 import sys
 from collections.abc import Callable, Mapping
@@ -10,9 +11,10 @@ from typing import Any, Literal
 import gymnasium as gym
 import numpy as np
 
-import gnp_gym  # noqa: F401 - registers our envs
-from gnp_agent.interface import require
-from gnp_agent.spaces import describe
+import gnp_gym
+from gnp_agent.files import as_saved
+from gnp_agent.interface import Actions, Judgment, require
+from gnp_agent.spaces import actions_of, describe, judgments_of, named_actions
 from gnp_gym.game import Game
 
 # A Gymnasium id, which may begin with "module:"; "module:factory"; or a factory itself.
@@ -24,11 +26,16 @@ _ADDED_BY_MAKE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrapp
 
 def name_of(source: EnvSource) -> str:
     if isinstance(source, str):
-        return source
+        bare = source.removeprefix("gnp_gym:")
+        return source if hasattr(gnp_gym, bare) else bare
     require(
-        callable(source), f"the env must be an id or a function that makes one, not {type(source).__name__}"
+        callable(source),
+        f"the env must be an id or a function that makes a new one, not a {type(source).__name__} object",
     )
-    source = getattr(source, "func", source)  # functools.partial
+    if isinstance(source, functools.partial):
+        given = [*map(repr, as_saved(source.args))]
+        given += [f"{name}={value!r}" for name, value in sorted(as_saved(source.keywords).items())]
+        return f"{name_of(source.func)}({', '.join(given)})"
     return f"{source.__module__}:{getattr(source, '__qualname__', type(source).__name__)}"
 
 
@@ -87,9 +94,15 @@ def make_env(source: EnvSource, kwargs: Mapping[str, Any]) -> Any:
         # Gymnasium repeats a constructor's TypeError with the whole spec appended.
         cause = error.__cause__ if isinstance(error.__cause__, TypeError) else error
         raise ValueError(f"cannot make {name}: {cause}") from error
+    except (LookupError, AssertionError, AttributeError) as error:  # how other envs refuse a bad argument
+        raise ValueError(f"cannot make {name} with {kwargs!r:.200}: {error!r}") from error
     if isinstance(env, gym.Env):
         return gym.wrappers.TimeLimit(env, limit) if limit else env
     pettingzoo = sys.modules.get("pettingzoo")
+    require(
+        not (pettingzoo and isinstance(env, pettingzoo.AECEnv)),
+        f"{name} made a PettingZoo env whose agents take turns: give its `parallel_env`",
+    )
     require(
         pettingzoo and isinstance(env, pettingzoo.ParallelEnv),
         f"{name} made a {type(env).__name__}, not a Gymnasium env or a PettingZoo parallel env",
@@ -161,6 +174,24 @@ class Team:
         )
 
     @property
+    def stays(self) -> bool:
+        """Whether an agent has Tileworld's action that does nothing."""
+        return self.game is not None and self.judged and "stay" in self.game.actions
+
+    @functools.cached_property
+    def judgments(self) -> tuple[Judgment, ...]:
+        """Those that the observation gives. The continuous ones have no thresholds yet."""
+        if self.game and self.judged:
+            return tuple(Judgment(name, outcomes) for name, outcomes in self.game.judgments.items())
+        return tuple(judgments_of(self.observation_space))
+
+    @functools.cached_property
+    def actions(self) -> Actions:
+        if self.game and self.judged:
+            return named_actions(self.game.actions, self.game.actions.index("stay") if self.stays else 0)
+        return actions_of(self.action_space)
+
+    @functools.cached_property
     def spaces(self) -> str:
         who = f"{self.agents} agent{'s' * (self.agents > 1)}" + (
             f" named {list(self.names)}" if self.names else ""

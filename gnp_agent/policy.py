@@ -14,6 +14,7 @@ from gnp_agent.files import PathLike, decode_document, encode_document, read_doc
 from gnp_agent.interface import Interface, JudgmentFunctions, Reader, require
 from gnp_agent.rollout.lanes import Jobs, Players, new_outcomes
 from gnp_agent.rollout.turns import Turns
+from gnp_agent.spaces import check_custom
 
 # The only classes that a file can ask for.
 KINDS = {
@@ -118,6 +119,7 @@ def load(path: PathLike, judgments: JudgmentFunctions | None = None) -> Policy:
 
     A policy that was trained on your own `judgments` needs them again before it can act.
     """
+    check_custom(judgments)
     path = Path(path) / "policy.json" if Path(path).is_dir() else path
     document = read_document("policy", path, _Document)
     with reading("policy", path):

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.files import PathLike, csv_text, read_document, reading, write_document, write_text
 from gnp_agent.interface import JudgmentFunctions, require
 from gnp_agent.making import EnvSource, name_of
@@ -59,6 +60,26 @@ def differences(saved: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
             yield f"{name} is {old!r:.60} there and {new!r:.60} here"
 
 
+def _number(cell: str) -> float:
+    return int(cell) if cell.strip().removeprefix("-").isdecimal() else float(cell)
+
+
+class UnloadablePolicy:
+    """Stands in a saved result for a policy of the user's own kind."""
+
+    def __init__(self, algorithm: str) -> None:
+        self.algorithm = algorithm
+
+    def reset(self) -> None:
+        self.act(None)
+
+    def act(self, observation: Any) -> Any:
+        raise ValueError(
+            f"the policies of {self.algorithm} are of your own kind, which a run's folder cannot give back: "
+            "load the file that yours saved, or train again without `out`"
+        )
+
+
 class RunFolder:
     """result.json marks a finished run. Until then, settings.json says what the run is."""
 
@@ -87,16 +108,32 @@ class RunFolder:
 
     def history(self) -> History:
         with reading("history", self._history), self._history.open(encoding="utf-8-sig", newline="") as file:
-            return [
-                {name.removeprefix("'"): json.loads(cell) for name, cell in row.items() if cell}
-                for row in csv.DictReader(file)
-            ]
+            rows, history = csv.reader(file), []
+            try:
+                names = [name.removeprefix("'").strip() for name in next(rows, [])]
+                require(names[:2] == ["evaluations", "fitness"], "it must begin `evaluations,fitness`")
+                for cells in filter(any, rows):
+                    require(len(cells) == len(names), f"it has {len(cells)} cells, not {len(names)}")
+                    pairs = zip(names, cells, strict=True)
+                    history.append({name: _number(cell) for name, cell in pairs if cell})
+            except (ValueError, csv.Error) as error:
+                raise ValueError(f"line {rows.line_num}: {error}") from None
+            require(
+                not self.finished
+                or (history and history[-1].get("evaluations") == self.summary().evaluations),
+                "it is cut short, or of another run",
+            )
+            return history
 
     def result(self, judgments: JudgmentFunctions | None = None) -> Result:
         require(self.finished, f"{self.path} holds no finished run")
-        return Result(
-            **fields_of(Summary, self.summary()), policy=load(self._policy, judgments), history=self.history()
-        )
+        summary = self.summary()
+        policy: Any = UnloadablePolicy(summary.algorithm)
+        with contextlib.suppress(
+            *(() if summary.algorithm in ALGORITHMS else (ValueError, FileNotFoundError))
+        ):
+            policy = load(self._policy, judgments)
+        return Result(**fields_of(Summary, summary), policy=policy, history=self.history())
 
     def check(self, recipe: Recipe) -> None:
         """Refuse a folder that holds anything but this run."""
@@ -150,7 +187,7 @@ def task_for(
                 f"a file cannot load your own env's code: give it again with --env {recipe.env}, or env=..."
             )
         env = recipe.env
-    saved = recipe.env_kwargs if recipe and recipe.env == name_of(env).removeprefix("gnp_gym:") else {}
+    saved = recipe.env_kwargs if recipe and recipe.env == name_of(env) else {}
     for name, value in saved.items():
         if name not in env_kwargs and "'not saved'" in repr(value):
             raise ValueError(

@@ -1,7 +1,7 @@
 """The one evaluator: the reported fitness of any policy, on episodes that lie outside the budget."""
 
+import contextlib
 import functools
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +13,7 @@ from gnp_agent.making import EnvSource
 from gnp_agent.policy import CompiledPolicy
 from gnp_agent.result import Score
 from gnp_agent.rollout.lanes import Jobs, Outcomes, new_outcomes
-from gnp_agent.rollout.stepwise import EnvError
+from gnp_agent.rollout.stepwise import play_episode
 from gnp_agent.task import FIRST_SCORING_SEED, Task
 from gnp_gym.game import episode_key
 from gnp_gym.maze.game import Maze
@@ -41,8 +41,10 @@ def _game_keys(seeds: tuple[int, ...]) -> np.ndarray:
 
 def replay(task: Task, policy: Any, keys: np.ndarray) -> Outcomes:
     """Exactly what `policy.act` would get from the env in each of these episodes."""
+    task.check(policy)
     if not isinstance(policy, CompiledPolicy):
         return _replay_by_acting(task, policy, keys)
+    policy.reader.require_functions()
     players, parts = policy.players, []
     for first in range(0, len(keys), CHUNK):
         chunk = keys[first : first + CHUNK]
@@ -56,22 +58,13 @@ def replay(task: Task, policy: Any, keys: np.ndarray) -> Outcomes:
 
 
 def _replay_by_acting(task: Task, policy: Any, keys: np.ndarray) -> Outcomes:
-    outcomes, env = new_outcomes(len(keys), 0), task.make()
-    try:
+    outcomes = new_outcomes(len(keys), 0)
+    with contextlib.closing(task.make()) as env:
         for episode, key in enumerate(keys.tolist()):
-            reset = task.reset_arguments(key)
-            observation, terminated, truncated = env.reset(**reset)[0], False, False
             policy.reset()
-            while not (terminated or truncated):
-                observation, reward, terminated, truncated, _ = env.step(policy.act(observation))
-                require(math.isfinite(reward), f"the reward is {reward}")
-                outcomes.returns[episode] += reward
-                outcomes.steps[episode] += 1
-            outcomes.terminated[episode], outcomes.tally[episode] = terminated, task.tally(env)
-    except Exception as error:
-        raise EnvError.of(task, reset, error) from error
-    finally:
-        env.close()
+            played = play_episode(task, env, key, policy.act)
+            outcomes.returns[episode], outcomes.steps[episode], outcomes.terminated[episode] = played
+            outcomes.tally[episode] = task.tally(env)
     return outcomes
 
 
@@ -97,6 +90,10 @@ def score(task: Task, policy: Any) -> Score:
 
 def evaluate(policy: Any, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> Score:
     """The reported fitness of a policy, or of anything with `reset()` and `act(observation)`."""
+    require(
+        hasattr(policy, "reset") and hasattr(policy, "act"),
+        f"a policy has reset() and act(observation), and a {type(policy).__name__} does not: "
+        "give `result.policy`, or `gnp_agent.load(path)`",
+    )
     with Task(env, env_kwargs) as task:
-        task.check(policy)
         return score(task, policy)

@@ -1,14 +1,14 @@
 """Builds the interface through which policies will meet a task."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gnp_agent import spaces
-from gnp_agent.interface import Interface, Judgment, JudgmentFunctions, Reader, require, views
-from gnp_agent.rollout.stepwise import EnvError
+from gnp_agent.interface import Interface, Judgment, JudgmentFunctions, Reader, function_of, views
+from gnp_agent.rollout.stepwise import EnvError, play_episode
 from gnp_agent.task import Task
 
 DEFAULT_BINS, MAX_BINS = 3, 100
@@ -20,26 +20,16 @@ def reader_for(
     task: Task, functions: JudgmentFunctions | None = None, bins: int = DEFAULT_BINS, seed: Any = 0
 ) -> tuple[Reader, int]:
     """A reader, and the number of random episodes that it took to place thresholds on continuous readings."""
-    team, game, rng = task.team, task.team.game, np.random.default_rng(seed)
-    stays = game is not None and team.judged and "stay" in game.actions
-    if game and team.judged:
-        judgments = [Judgment(name, outcomes) for name, outcomes in game.judgments.items()]
-        actions = spaces.named_actions(game.actions, game.actions.index("stay") if stays else 0)
-    else:
-        judgments = [Judgment("", ("",))] if functions else spaces.judgments_of(team.observation_space)
-        actions = spaces.actions_of(team.action_space)
+    team, rng = task.team, np.random.default_rng(seed)
+    judgments = [Judgment("", ("",))] if functions else list(team.judgments)
     leaves = tuple(keys for keys, _ in spaces.leaves(team.observation_space))
     interface = Interface(
-        tuple(judgments), actions, 1, team.spaces, team.agents, team.kind, team.names, leaves
+        tuple(judgments), team.actions, 1, team.spaces, team.agents, team.kind, team.names, leaves
     )
 
-    if functions is not None:
-        require(
-            isinstance(functions, Mapping) and functions, "judgments must be a dict from names to functions"
-        )
-        view = next(view for view in views(interface, _first_observation(task)) if view is not None)
-        judgments = [spaces.custom_judgment(name, given, view) for name, given in functions.items()]
-    cap = TILEWORLD_JUDGMENT_CAP if stays else 2 * len(judgments)
+    if functions:
+        judgments = _custom_judgments(task, interface, functions)
+    cap = TILEWORLD_JUDGMENT_CAP if team.stays else 2 * len(judgments)
     interface = dataclasses.replace(
         interface, judgments=tuple(judgments), judgment_cap=cap, custom=bool(functions)
     )
@@ -54,28 +44,26 @@ def reader_for(
     return Reader(dataclasses.replace(interface, judgments=tuple(judgments)), functions), SAMPLED_EPISODES
 
 
-def _first_observation(task: Task) -> Any:
-    env = task.make()
-    try:
-        return env.reset(seed=0)[0]
-    finally:
-        env.close()
+def _custom_judgments(task: Task, interface: Interface, functions: JudgmentFunctions) -> list[Judgment]:
+    """What each function returns on a first observation tells its kind."""
+    with contextlib.closing(task.make()) as env:
+        try:
+            view = next(view for view in views(interface, env.reset(seed=0)[0]) if view is not None)
+            readings = [function_of(given)(view) for given in functions.values()]
+        except Exception as error:
+            raise EnvError.of(task, {"seed": 0}, error) from error
+    return list(map(spaces.custom_judgment, functions, functions.values(), readings))
 
 
 def _random_readings(task: Task, reader: Reader, rng: np.random.Generator) -> np.ndarray:
     """`readings[sample, judgment]` from episodes of random actions."""
-    interface, env, readings = reader.interface, task.make(), []
-    try:
+    interface, readings = reader.interface, []
+
+    def act(observation: Any) -> Any:
+        readings.append(reader.read([observation])[0])
+        return interface.join(rng.choice(interface.actions.table, interface.agents), observation)
+
+    with contextlib.closing(task.make()) as env:
         for key in task.draw(SAMPLED_EPISODES, rng).tolist():
-            reset = task.reset_arguments(key)
-            observation, ended = env.reset(**reset)[0], False
-            while not ended:
-                readings.append(reader.read([observation])[0])
-                actions = rng.choice(interface.actions.table, interface.agents)
-                observation, _, terminated, truncated, _ = env.step(interface.join(actions, observation))
-                ended = terminated or truncated
-    except Exception as error:
-        raise EnvError.of(task, reset, error) from error
-    finally:
-        env.close()
+            play_episode(task, env, key, act)
     return np.concatenate(readings)

@@ -3,13 +3,15 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from gnp_agent.interface import MAX_JUDGMENTS, MAX_OUTCOMES, Actions, Judgment, function_of, require
+from gnp_agent.interface import MAX_JUDGMENTS, MAX_OUTCOMES, Actions, Judgment, check_reading, require
 
 Keys = tuple[str | int, ...]
 
@@ -85,26 +87,29 @@ def judgments_of(space: spaces.Space) -> list[Judgment]:
     return judgments
 
 
-def custom_judgment(name: str, given: Any, view: Any) -> Judgment:
-    """A user's judgment. Without stated outcomes it is yes or no if it gives a bool, else continuous."""
-    require(
-        isinstance(name, str) and callable(function_of(given)),
-        f"judgment {name!r} must have a text name, and be a function or (function, outcomes)",
-    )
-    if isinstance(given, tuple):
-        outcomes = given[1]
-        return (
-            _numbered(name, 0, outcomes)
-            if isinstance(outcomes, int)
-            else Judgment(name, tuple(map(str, outcomes)))
+def check_custom(functions: Any) -> None:
+    """Refuse anything but None or well-formed `JudgmentFunctions`."""
+    if functions is None:
+        return
+    require(isinstance(functions, Mapping) and functions, "judgments must be a dict from names to functions")
+    for name, given in functions.items():
+        pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Integral | list | tuple)
+        require(
+            isinstance(name, str) and callable(given[0] if pair else given),
+            f"judgment {name!r} must have a text name, and be a function, (function, number of outcomes) "
+            "or (function, list of their names)",
         )
-    reading = given(view)
-    if isinstance(reading, bool | np.bool_):
+
+
+def custom_judgment(name: str, given: Any, reading: Any) -> Judgment:
+    """A user's judgment. Without stated outcomes it is yes or no if it gives a bool, else continuous."""
+    check_reading(name, reading)
+    if isinstance(given, tuple):
+        if isinstance(outcomes := given[1], Integral):
+            return _numbered(name, 0, int(outcomes))
+        return Judgment(name, tuple(map(str, outcomes)))
+    if np.asarray(reading).dtype == bool:
         return Judgment(name, ("no", "yes"))
-    require(
-        isinstance(reading, int | float | np.number),
-        f"judgment {name!r} gave {reading!r}, not a bool or a number",
-    )
     return Judgment(name, **_UNCALIBRATED)  # type: ignore[arg-type]
 
 
@@ -141,7 +146,8 @@ def actions_of(space: spaces.Space) -> Actions:
             "the action space has no bounds: wrap the env to give it some, as TransformAction can",
         )
         bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
-        levels = [[(low + high) / 2, low, high] for low, high in bounds]
+        halve = operator.truediv if np.issubdtype(space.dtype, np.floating) else operator.floordiv
+        levels = [list(dict.fromkeys([halve(low + high, 2), low, high])) for low, high in bounds]
     else:
         raise ValueError(
             f"cannot act in a {type(space).__name__} space: wrap the env, as TransformAction can, "
@@ -158,13 +164,12 @@ def actions_of(space: spaces.Space) -> Actions:
             for axis, level in enumerate(levels)
             for value in level[1:]
         ]
-    dtype: Any = str(space.dtype) if str(space.dtype).startswith(("float", "int8")) else "int64"
     return Actions(
         names=tuple("action " + ", ".join(f"{value:g}" for value in action) for action in values),
         values=tuple(tuple(map(float, action)) for action in values),
         low=tuple(float(min(level)) for level in levels),
         high=tuple(float(max(level)) for level in levels),
         shape=None if isinstance(space, spaces.Discrete) else space.shape,
-        dtype=dtype,
+        dtype=str(space.dtype),
         adjustable=not (whole and complete),
     )

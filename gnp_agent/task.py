@@ -1,5 +1,6 @@
 """An env as the trainer sees it: how to make it, which episodes it has, and how to play many of them."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 
-from gnp_agent.interface import Reader, require
+from gnp_agent.interface import Interface, Reader, require
 from gnp_agent.making import EnvSource, Team, make_env, name_of, plain_game, step_limit_of
 from gnp_agent.rollout.compiled import CompiledRollout
 from gnp_agent.rollout.lanes import Jobs, Outcomes, Players
@@ -24,20 +25,30 @@ class Task:
     """An episode is named by a key: its index if the env has few enough to list, and otherwise a seed."""
 
     def __init__(self, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None, workers: int = 1) -> None:
-        self.source = env.removeprefix("gnp_gym:") if isinstance(env, str) else env
-        self.name, self.env_kwargs, self.workers = name_of(self.source), dict(env_kwargs or {}), workers
+        require(isinstance(env_kwargs, Mapping | None), f"env_kwargs must be a dict, not {env_kwargs!r:.60}")
+        self.name, self.env_kwargs, self.workers = name_of(env), dict(env_kwargs or {}), workers
+        self.source = self.name if isinstance(env, str) else env
         sample = self.make()
         try:
             self.step_limit = step_limit_of(sample, self.name)
             self.game = plain_game(sample)
             self.team = Team.of(sample)
             spec = getattr(sample, "spec", None)
+            if not self.game:
+                with contextlib.closing(self.make()) as second:
+                    require(
+                        second.unwrapped is not sample.unwrapped,
+                        f"{self.name} gave the same env twice. Episodes run side by side, "
+                        "so it must make a new one at each call",
+                    )
         finally:
             sample.close()
         self.reward_threshold: float | None = spec and spec.reward_threshold
+        self._registered = spec = spec and gym.registry.get(spec.id)
         # The env of a "module:factory" may have a spec too, but no id makes that env.
         is_id = spec and (":" not in self.name or self.name.endswith(f":{spec.id}"))
-        self.vectorised = bool(spec and is_id and spec.vector_entry_point and not self.team.game)
+        has_vector_form = spec and spec.vector_entry_point and not spec.additional_wrappers
+        self.vectorised = bool(is_id and has_vector_form and not self.team.game)
         self.listed_episodes = self.game.distinct_episodes if self.game else None
         if self.game:
             self.env_kwargs |= self.game.portable_options()
@@ -52,6 +63,11 @@ class Task:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("compiled", "stepwise")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._registered:  # another process does not know the envs that the user's script registered
+            gym.registry[self._registered.id] = self._registered
 
     @functools.cached_property
     def compiled(self) -> CompiledRollout:
@@ -86,7 +102,13 @@ class Task:
 
     def make_vector(self, count: int) -> gym.vector.VectorEnv:
         assert isinstance(self.source, str)
-        return gym.make_vec(self.source, count, **self.env_kwargs)
+        try:
+            return gym.make_vec(self.source, count, **self.env_kwargs)
+        except (TypeError, ImportError, gym.error.Error) as error:
+            raise ValueError(
+                f"cannot make the vector form of {self.name} ({error}): "
+                "to train on single envs, give a function that makes one"
+            ) from error
 
     @staticmethod
     def training_seed(key: int) -> int:
@@ -129,8 +151,23 @@ class Task:
 
     def check(self, policy: Any) -> None:
         """Refuse a policy that was made for other spaces."""
-        interface = getattr(policy, "interface", None)
+        interface, team = getattr(policy, "interface", None), self.team
+        if not isinstance(interface, Interface):
+            return
         require(
-            interface is None or interface.spaces == self.team.spaces,
-            f"this policy is for {interface and interface.spaces}; but {self.name} has {self.team.spaces}",
+            interface.spaces == team.spaces,
+            f"this policy is for {interface.spaces}; but {self.name} has {team.spaces}",
         )
+        its, ours = interface.actions, team.actions
+        require(
+            (its.low, its.high) == (ours.low, ours.high),
+            f"this policy's actions range from {list(its.low)} to {list(its.high)}; "
+            f"but those of {self.name} from {list(ours.low)} to {list(ours.high)}",
+        )
+        # Kernels size their arrays by the interface, so its words about its spaces are not enough.
+        fits = (interface.team, interface.agents, its.shape) == (team.kind, team.agents, ours.shape)
+        if self.compiles(policy.reader):
+            fits &= (its.values, its.adjustable) == (ours.values, False) and [
+                (len(each.outcomes), each.first, each.cuts) for each in interface.judgments
+            ] == [(len(each.outcomes), 0, ()) for each in team.judgments]
+        require(fits, f"this policy's agents, judgments or actions are not those of {self.name}")

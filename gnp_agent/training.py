@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 import gnp_gym
@@ -18,7 +17,7 @@ from gnp_agent import algorithms, checkpoints
 from gnp_agent.algorithms.base import Algorithm
 from gnp_agent.arena import Arena
 from gnp_agent.checkpoints import Progress
-from gnp_agent.files import PathLike
+from gnp_agent.files import PathLike, as_saved
 from gnp_agent.interface import JudgmentFunctions, require
 from gnp_agent.making import EnvSource
 from gnp_agent.policy import CompiledPolicy, Policy
@@ -26,12 +25,15 @@ from gnp_agent.result import History, Recipe, Result, Score
 from gnp_agent.runs import RunFolder, fields_of, folder_name, locked
 from gnp_agent.scoring import score, scoring_keys
 from gnp_agent.sensing import DEFAULT_BINS, MAX_BINS, reader_for
+from gnp_agent.spaces import check_custom
 from gnp_agent.task import Task
 from gnp_gym.checks import whole_number
 
 TILEWORLD_BUDGET, OTHER_BUDGET = 300_000, 5_000
 MAX_WORKERS = 1024
 CHECKPOINT_SECONDS = 3.0
+# Checkpoints are at least this many times as far apart as one takes, however large the state grows.
+CHECKPOINT_SPACING = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,21 +48,6 @@ class Report:
 
 
 Observer = Callable[[Report], None]
-
-
-def _plain(value: Any) -> Any:
-    """As JSON would give it back. Objects that JSON cannot hold are only named."""
-
-    def stand_in(thing: Any) -> Any:
-        if isinstance(thing, np.ndarray | np.generic):
-            return thing.tolist()
-        return (
-            str(thing)
-            if isinstance(thing, Path)
-            else {"not saved": getattr(thing, "__name__", type(thing).__name__)}
-        )
-
-    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=stand_in))
 
 
 class Trial:
@@ -79,6 +66,7 @@ class Trial:
         judgments: JudgmentFunctions | None = None,
         bins: int = DEFAULT_BINS,
     ) -> None:
+        check_custom(judgments)
         self.algorithm, self.judgments = algorithms.find(algorithm), judgments
         self._scored: Any = None
         self.task = task = Task(env, env_kwargs, whole_number("workers", workers, 1, MAX_WORKERS))
@@ -87,9 +75,9 @@ class Trial:
             evaluations = TILEWORLD_BUDGET if task.family == "Tileworld" else OTHER_BUDGET
         self.recipe = Recipe(
             env=task.name,
-            env_kwargs=_plain(task.env_kwargs),
+            env_kwargs=as_saved(task.env_kwargs),
             algorithm=self.algorithm.name,
-            settings=_plain(self.settings),
+            settings=as_saved(self.settings),
             budget=whole_number("evaluations", evaluations, 1, 10**12),
             seed=whole_number("seed", seed, 0, 2**63 - 1),
             judgments=None if judgments is None else list(judgments),
@@ -108,18 +96,24 @@ class Trial:
         """Train; or, in a folder that has this run, go on from where it stopped."""
         folder = None if out is None else RunFolder(out)
         if folder and folder.finished:
-            folder.check(self.recipe)
-            return folder.result(self.judgments)
+            return self._saved_result(folder)
         with self.task, contextlib.closing(self.new_algorithm()) as algorithm:
             if folder is None:
                 return self._loop(algorithm, None, observers)
+            checkpoints.state_of(algorithm)  # refuses, before any work, a state that cannot be saved
             with locked(folder.path):
                 folder.claim(self.recipe)
                 if folder.finished:  # by another process, a moment ago
-                    return folder.result(self.judgments)
+                    return self._saved_result(folder)
                 result = self._loop(algorithm, folder, observers)
                 folder.finish(result)
                 return result
+
+    def _saved_result(self, folder: RunFolder) -> Result:
+        folder.check(self.recipe)
+        result = folder.result(self.judgments)
+        self.task.check(result.policy)  # the user's env may have changed under its name
+        return result
 
     def new_algorithm(self) -> Algorithm:
         """The algorithm before its first generation. Making it checks that it suits the env."""
@@ -161,8 +155,8 @@ class Trial:
                     folder.save_progress(policy, progress.history)
                     if algorithm.state:
                         checkpoints.save(folder.checkpoint, self.recipe, progress, algorithm)
-                    # However large the state grows, saving it takes at most a tenth of the time.
-                    next_checkpoint = now + max(CHECKPOINT_SECONDS, 10 * (time.perf_counter() - now))
+                    took = time.perf_counter() - now
+                    next_checkpoint = now + max(CHECKPOINT_SECONDS, CHECKPOINT_SPACING * took)
         except KeyboardInterrupt:
             if folder and policy is not None:
                 folder.save_progress(policy, progress.history)

@@ -34,6 +34,9 @@ class Algorithm(ABC):
     # The attributes that change between generations: arrays, numbers, or NamedTuples of those.
     # An algorithm that names none is not checkpointed, and starts again after an interruption.
     state: ClassVar[tuple[str, ...]] = ()
+    # Those of them whose shapes change. A checkpoint's other arrays must be shaped as in a new algorithm,
+    # unless they have no rows there. `check_state` answers for the shapes that this lets through.
+    resizable: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -54,12 +57,16 @@ class Algorithm(ABC):
     def best(self) -> Any:
         """The policy to return if training ended now. This must change no state, and `rng` is state."""
 
+    def check_state(self) -> None:  # noqa: B027
+        """Raise ValueError if the state, just read from a checkpoint, could take a kernel out of bounds."""
+
     def close(self) -> None:  # noqa: B027
         """Release what the algorithm opened."""
 
     @classmethod
     def settings_for(cls, family: str, changes: Mapping[str, Any] | None = None) -> Any:
         """The defaults for a family of envs, with the user's changes, checked."""
+        require(isinstance(changes, Mapping | None), f"settings must be a dict, not {changes!r:.60}")
         names = [field.name for field in dataclasses.fields(cls.Settings)]
         given = {**cls.defaults.get(family, {}), **(changes or {})}
         hints = typing.get_type_hints(cls.Settings, include_extras=True)

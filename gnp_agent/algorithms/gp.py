@@ -9,7 +9,7 @@ from gnp_agent.algorithms.base import Positive, Rate, check_size
 from gnp_agent.algorithms.generational import SMALL_POPULATION, Generational, GenerationalSettings, pick
 from gnp_agent.algorithms.inheritance import blank_record, evaluate
 from gnp_agent.baselines.tree import Tree, TreePolicy, TreeShape
-from gnp_agent.interface import Interface
+from gnp_agent.interface import Interface, require
 from gnp_gym.compiled import kernel
 
 # The least that a tree of the default depth has. This gives the paper's depths in its envs.
@@ -63,6 +63,9 @@ class GP(Generational):
         self.trees = self.rng.integers(shape.choices, size=(size, shape.nodes)).astype(np.uint16)
         self.played = blank_record(size, arena.episodes_per_evaluation, shape.nodes)
         self._champion: TreePolicy | None = None
+
+    def check_state(self) -> None:
+        require((self.trees < self.shape.choices).all(), "a tree has a function that does not exist")
 
     def generation(self) -> dict[str, float]:
         size, bred = self.settings.population, len(self.fitness) > 0

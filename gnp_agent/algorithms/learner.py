@@ -22,6 +22,7 @@ class LearnerSettings:
 class Learner(Algorithm):
     """A subclass names "champion" in its `state`, and sets it to `freeze()` at first."""
 
+    resizable = ("champion",)
     champion: Any
     _thawed: tuple[Any, Any] = (None, None)
 
@@ -36,6 +37,9 @@ class Learner(Algorithm):
     @abstractmethod
     def thaw(self, frozen: Any) -> Policy:
         """The greedy policy of such a copy."""
+
+    def check_state(self) -> None:
+        self.best()  # a policy checks its own parameters
 
     @property
     def _contest_cost(self) -> int:

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
-from gnp_agent import spaces
 from gnp_agent.algorithms.base import Positive, Rate, check_size
 from gnp_agent.algorithms.learner import Learner, LearnerSettings
 from gnp_agent.baselines.network import CLIP, Encoder, Network, NetworkPolicy
@@ -55,8 +54,7 @@ class PPO(Learner):
 
         settings, interface = self.settings, self.arena.interface
         if interface.custom:  # a user's judgments are for the other algorithms
-            raw = tuple(spaces.judgments_of(self.arena.team.observation_space))
-            interface = dataclasses.replace(interface, judgments=raw, custom=False)
+            interface = dataclasses.replace(interface, judgments=self.arena.team.judgments, custom=False)
         self.reader, self._seconds, self._last_tick = Reader(interface), 0.0, time.thread_time()
         samples = settings.envs * interface.agents * settings.rollout_steps
         widest = max((Encoder(interface).size, *settings.layers))

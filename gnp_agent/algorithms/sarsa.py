@@ -10,6 +10,7 @@ from gnp_agent.algorithms.base import Positive, Rate, check_size
 from gnp_agent.algorithms.learner import Learner, LearnerSettings
 from gnp_agent.baselines.table import Table, TablePolicy, digits_of
 from gnp_agent.baselines.temporal_difference import FIRST_ROW, Learning, choose, conclude, new_values
+from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players
 
 # A trace is dropped when it has faded to this, or is this many steps old.
@@ -69,6 +70,16 @@ class Sarsa(Learner):
         self._traces = np.zeros(shape, np.uint32)
         self.table = new_values(states, self.actions, self.rng.bit_generator.random_raw())
         self.champion = self.freeze()
+
+    def check_state(self) -> None:
+        buckets, rows = self.table.buckets, self.table.rows[0]
+        require(
+            FIRST_ROW <= rows <= len(self.table.states)
+            and np.array_equal(np.sort(buckets[buckets > 0]), np.arange(FIRST_ROW, rows)),
+            "its table does not list each of its rows once",
+        )
+        require(len(self.champion.states) == len(self.champion.actions), "its best policy is incomplete")
+        super().check_state()
 
     def practise(self, evaluations: int) -> dict[str, float]:
         settings = self.settings

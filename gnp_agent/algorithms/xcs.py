@@ -8,9 +8,9 @@ import numpy as np
 
 from gnp_agent.algorithms.base import Count, Positive, Rate, check_size
 from gnp_agent.algorithms.learner import Learner, LearnerSettings
-from gnp_agent.baselines.population import SIZE, TRAITS, Constants, Status, System
+from gnp_agent.baselines.population import COPIES, NUMEROSITY, SIZE, TRAITS, Constants, Status, System
 from gnp_agent.baselines.reinforcement import choose, conclude
-from gnp_agent.baselines.rules import RulePolicy, Rules, bit_sources
+from gnp_agent.baselines.rules import FITNESS, TESTED, WANTED, RulePolicy, Rules, bit_sources
 from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players
 
@@ -95,6 +95,27 @@ class XCS(Learner):
             support=np.zeros(actions),
         )
         self.champion = self.freeze()
+
+    def check_state(self) -> None:
+        size, copies = self.status.counts[[SIZE, COPIES]]
+        require(0 <= size <= copies <= self.settings.population, "its population has the wrong size")
+        living = self.freeze()
+        for conditions, actions, traits in (living, self.champion):
+            require(
+                conditions.shape == (*self.rules.conditions.shape[:2], len(actions))
+                and traits.shape == (TRAITS, len(actions))
+                and not (conditions[WANTED] & ~conditions[TESTED]).any()
+                and np.isfinite(traits).all()
+                and (traits[FITNESS] > 0).all(),
+                "its rules are malformed",
+            )
+        each = living.traits[NUMEROSITY]
+        require(
+            (each >= 1).all() and (each % 1 == 0).all() and each.sum() == copies,
+            "the copies of its rules do not add up",
+        )
+        self.thaw(living)  # which checks their actions
+        super().check_state()
 
     def practise(self, evaluations: int) -> dict[str, float]:
         system = self._system._replace(rules=self.rules, status=self.status)  # which a checkpoint replaces

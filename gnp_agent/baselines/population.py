@@ -10,7 +10,7 @@ from numpy import uint32
 
 from gnp_agent.baselines.rules import FITNESS, TESTED, WANTED, Rules
 from gnp_gym.compiled import inline, kernel
-from gnp_gym.randomness import draw_fraction
+from gnp_gym.randomness import fraction
 
 # The rows of `traits` after PREDICTION and FITNESS. NICHE estimates the size of a rule's action sets.
 ERROR, EXPERIENCE, NICHE, NUMEROSITY, LAST_GA, TRAITS = range(2, 8)
@@ -64,8 +64,7 @@ class System(NamedTuple):
 
 @inline
 def random(system: System) -> float:
-    system.status.stream[0], fraction = draw_fraction(system.status.stream[0])
-    return fraction
+    return fraction(system.status.stream)
 
 
 @inline

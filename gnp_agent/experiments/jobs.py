@@ -10,18 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 import gnp_gym
 from gnp_agent.algorithms import ALGORITHMS
-from gnp_agent.files import read_document, reading, write_document
+from gnp_agent.files import as_saved, read_document, reading, write_document
 from gnp_agent.interface import require
 from gnp_agent.policy import from_json
 from gnp_agent.result import Result, Score
 from gnp_agent.runs import RunFolder, folder_name, locked
 from gnp_agent.scoring import score
 from gnp_agent.task import Task
-from gnp_agent.training import Trial, _plain
+from gnp_agent.training import Trial
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def saved_scores(folder: Path) -> dict[str, Score]:
 
 def key_of(label: str, test: Task) -> str:
     """A label alone might be given to another env later, and two factories may have one name."""
-    identity = [label, test.name, _plain(test.env_kwargs), test.game and test.game.fingerprint]
+    identity = [label, test.name, as_saved(test.env_kwargs), test.game and test.game.fingerprint]
     return folder_name(label, distinct_by=identity).name
 
 
@@ -107,11 +105,6 @@ class Job:
         self.policy = self.policy_path.read_bytes() if self.finished and self.policy_path.exists() else b""
         scored = saved_scores(folder.path) if self.finished else {}
         self.tests = {key: arm.tests[label] for label, key in arm.test_keys.items() if key not in scored}
-        # A worker does not know the envs that the user's script registered.
-        names = {task.name for task in (self.trial.task, *self.tests.values())}
-        self.specs = {
-            key: spec for key, spec in gym.registry.items() if names & {key, key.rpartition("-v")[0]}
-        }
 
     def run(self) -> Answer:
         answer = Answer()
@@ -120,7 +113,6 @@ class Job:
                 gnp_gym.__version__ == self.version,
                 f"a worker has gnp-gym {gnp_gym.__version__}, and this machine has {self.version}",
             )
-            gym.registry.update(self.specs)
             if self.finished:
                 policy = self._saved_policy()
             else:

@@ -1,9 +1,15 @@
 """Rollouts on any env, through its own `reset` and `step`."""
 
+import math
+import pickle
+import threading
+import uuid
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Jobs, Outcomes, Players, new_outcomes
 from gnp_agent.rollout.turns import REWARD, TERMINATED, TRUNCATED, BadValueError, Turns
 
@@ -18,17 +24,31 @@ class EnvError(RuntimeError):
     """A user's env, or one of their judgment functions, failed in an episode."""
 
     @classmethod
-    def of(cls, task: "Task", reset: Any, cause: Exception) -> "EnvError":
+    def of(cls, task: "Task", reset: Any, cause: Exception, form: str = "") -> "EnvError":
         what = str(cause) if isinstance(cause, BadValueError) else f"{type(cause).__name__}: {cause}"
         arguments = ", ".join(f"{name}={value}" for name, value in reset.items())
-        return cls(f"{task.name} failed in the episode of reset({arguments}): {what}")
+        return cls(f"{task.name}{form} failed in the episode of reset({arguments}): {what}")
+
+
+def play_episode(task: "Task", env: Any, key: int, act: Callable[[Any], Any]) -> tuple[float, int, bool]:
+    """The return and the length of one episode, and whether it terminated."""
+    reset, total, steps = task.reset_arguments(key), 0.0, 0
+    try:
+        observation, terminated, truncated = env.reset(**reset)[0], False, False
+        while not (terminated or truncated):
+            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            require(math.isfinite(reward), f"the reward is {reward}")
+            total, steps = total + float(reward), steps + 1
+    except Exception as error:
+        raise EnvError.of(task, reset, error) from error
+    return total, steps, bool(terminated)
 
 
 class StepwiseRollout:
     """Plays jobs on copies of a task's env, or on its native vector form."""
 
     def __init__(self, task: "Task") -> None:
-        self.task = task
+        self.task, self._token = task, uuid.uuid4().hex
         self._envs: list[Any] = []
         self._vector_envs: dict[int, Any] = {}
 
@@ -108,7 +128,9 @@ class StepwiseRollout:
                     turns.steps += 1
                     actions = turns.take(read(observations, width))
             except Exception as error:
-                raise EnvError.of(self.task, {"seed": seed}, error) from error
+                which = f"env {error.slot} of " if isinstance(error, BadValueError) else ""
+                form = f" ({which}its vector form with num_envs={width})"
+                raise EnvError.of(self.task, {"seed": seed}, error, form) from error
         return outcomes
 
     def play_in_processes(
@@ -117,15 +139,28 @@ class StepwiseRollout:
         import joblib
 
         shares = np.array_split(np.arange(len(jobs.player)), min(workers, len(jobs.player)))
-        parts = joblib.Parallel(workers, max_nbytes=None)(
-            joblib.delayed(_play_apart)(
-                self.task, players, keys, Jobs(jobs.player[at], jobs.episode[at]), step_limit
+        try:
+            parts = joblib.Parallel(workers, max_nbytes=None)(
+                joblib.delayed(_play_apart)(
+                    self.task, self._token, players, keys, Jobs(jobs.player[at], jobs.episode[at]), step_limit
+                )
+                for at in shares
             )
-            for at in shares
-        )
+        except pickle.PicklingError as error:
+            raise ValueError(
+                f"{self.task.name}, its arguments or your judgments cannot be sent to another process: "
+                "use one worker"
+            ) from error
         return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _play_apart(task: "Task", players: Players, keys: np.ndarray, jobs: Jobs, step_limit: int) -> Outcomes:
-    with task:
-        return task.stepwise.play(players, keys, jobs, step_limit)
+# In a worker: the envs of the rollout that it last served, since some envs take long to make.
+_kept = threading.local()
+
+
+def _play_apart(task: "Task", token: str, *request: Any) -> Outcomes:
+    if getattr(_kept, "token", None) != token:
+        if hasattr(_kept, "rollout"):
+            _kept.rollout.close()
+        _kept.token, _kept.rollout = token, StepwiseRollout(task)
+    return _kept.rollout.play(*request)
