@@ -15,6 +15,7 @@ Shape = TypeVar("Shape")
 PathLike = str | os.PathLike[str]
 
 VERSION = 1
+NOT_SAVED = "not saved"
 MAX_DOCUMENT_BYTES = 256 * 2**20
 
 
@@ -43,23 +44,25 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def as_saved(value: Any) -> Any:
-    """As JSON would give it back. Objects that JSON cannot hold are only named."""
+    """As JSON would give it back. Objects that JSON cannot hold are only described."""
 
     def stand_in(thing: Any) -> Any:
         if isinstance(thing, np.ndarray | np.generic):
             return thing.tolist()
         if isinstance(thing, Path):
             return str(thing)
-        return {"not saved": getattr(thing, "__name__", type(thing).__name__)}
+        return {NOT_SAVED: getattr(thing, "__name__", type(thing).__name__)}
 
-    def with_text_keys(thing: Any) -> Any:
+    def marked(thing: Any) -> Any:
+        """Sets, and dicts with other keys than text, would come back as something else."""
         if isinstance(thing, Mapping):
-            return {str(key): with_text_keys(part) for key, part in thing.items()}
-        if isinstance(thing, set | frozenset):  # whose order differs between processes
-            return [with_text_keys(part) for part in sorted(thing, key=repr)]
-        return [*map(with_text_keys, thing)] if isinstance(thing, list | tuple) else thing
+            parts = {str(key): marked(part) for key, part in thing.items()}
+            return parts if all(isinstance(key, str) for key in thing) else {NOT_SAVED: parts}
+        if isinstance(thing, set | frozenset):
+            return {NOT_SAVED: [*map(marked, sorted(thing, key=repr))]}
+        return [*map(marked, thing)] if isinstance(thing, list | tuple) else thing
 
-    return msgspec.json.decode(msgspec.json.encode(with_text_keys(value), enc_hook=stand_in))
+    return msgspec.json.decode(msgspec.json.encode(marked(value), enc_hook=stand_in))
 
 
 def _checksum(document: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gnp_agent.algorithms import ALGORITHMS
-from gnp_agent.files import PathLike, csv_text, read_document, reading, write_document, write_text
+from gnp_agent.files import NOT_SAVED, PathLike, csv_text, read_document, reading, write_document, write_text
 from gnp_agent.interface import JudgmentFunctions, require
 from gnp_agent.making import EnvSource, name_of
 from gnp_agent.policy import Policy, load
@@ -189,7 +189,7 @@ def task_for(
         env = recipe.env
     saved = recipe.env_kwargs if recipe and recipe.env == name_of(env) else {}
     for name, value in saved.items():
-        if name not in env_kwargs and "'not saved'" in repr(value):
+        if name not in env_kwargs and repr(NOT_SAVED) in repr(value):
             raise ValueError(
                 f"this run's env argument {name} was an object that files cannot hold: "
                 "use Python, and give it again in env_kwargs"

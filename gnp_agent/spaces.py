@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gnp_agent.interface import MAX_JUDGMENTS, MAX_OUTCOMES, Actions, Judgment, check_reading, require
+from gnp_agent.interface import (
+    MAX_ACTIONS,
+    MAX_JUDGMENTS,
+    MAX_OUTCOMES,
+    Actions,
+    Judgment,
+    check_reading,
+    require,
+)
 
 Keys = tuple[str | int, ...]
 
@@ -134,17 +142,26 @@ def named_actions(names: Sequence[str], idle: int) -> Actions:
     return Actions(tuple(names), values, values[0], values[-1], idle=idle)
 
 
+def _check_action_count(count: int) -> None:
+    require(
+        count <= MAX_ACTIONS,
+        f"the action space gives too many actions: wrap the env to offer at most {MAX_ACTIONS:,} values "
+        f"of whole numbers, or fewer than {MAX_ACTIONS // 2:,} continuous components",
+    )
+
+
 def actions_of(space: spaces.Space) -> Actions:
     """Every action of a small space. Of a larger one, those that change one component from the first."""
     levels: list[list[float]]
     if whole := _whole_range(space):
-        require(whole[1].max() <= MAX_OUTCOMES, f"{space} has too many actions: wrap the env to offer fewer")
+        _check_action_count(1 + int((whole[1].astype(float) - 1).sum()))
         levels = [list(range(first, first + count)) for first, count in zip(*whole, strict=True)]
     elif isinstance(space, spaces.Box):
         require(
             space.is_bounded(),
             "the action space has no bounds: wrap the env to give it some, as TransformAction can",
         )
+        _check_action_count(1 + 2 * space.low.size)
         bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
         halve = operator.truediv if np.issubdtype(space.dtype, np.floating) else operator.floordiv
         levels = [list(dict.fromkeys([halve(low + high, 2), low, high])) for low, high in bounds]

@@ -42,7 +42,7 @@ class Report:
 
     evaluations: int
     budget: int
-    policy: Any  # the best, as last scored
+    policy: Any  # the best as last scored; after a resume it can be newer than the score
     score: Score
     history: History
 
@@ -70,6 +70,11 @@ class Trial:
         self.algorithm, self.judgments = algorithms.find(algorithm), judgments
         self._scored: Any = None
         self.task = task = Task(env, env_kwargs, whole_number("workers", workers, 1, MAX_WORKERS))
+        require(
+            task.env_kwargs.get("render_mode") != "human",
+            "render_mode='human' would draw every training episode: "
+            "leave it out, and use --live or `gnp watch` to see the best policy",
+        )
         self.settings = self.algorithm.settings_for(task.family, settings)
         if evaluations is None:
             evaluations = TILEWORLD_BUDGET if task.family == "Tileworld" else OTHER_BUDGET
