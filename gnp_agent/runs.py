@@ -61,7 +61,7 @@ def differences(saved: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
 
 
 def _number(cell: str) -> float:
-    return int(cell) if cell.strip().removeprefix("-").isdecimal() else float(cell)
+    return int(cell) if cell.removeprefix("-").isdecimal() else float(cell)
 
 
 class UnloadablePolicy:
@@ -111,8 +111,11 @@ class RunFolder:
             rows, history = csv.reader(file), []
             try:
                 names = [name.removeprefix("'").strip() for name in next(rows, [])]
-                require(names[:2] == ["evaluations", "fitness"], "it must begin `evaluations,fitness`")
-                for cells in filter(any, rows):
+                require(
+                    {"evaluations", "fitness"} <= {*names},
+                    "it needs the columns evaluations and fitness, separated by commas",
+                )
+                for cells in filter(any, ([cell.strip() for cell in row] for row in rows)):
                     require(len(cells) == len(names), f"it has {len(cells)} cells, not {len(names)}")
                     pairs = zip(names, cells, strict=True)
                     history.append({name: _number(cell) for name, cell in pairs if cell})

@@ -83,7 +83,7 @@ class Task:
         """Which of the paper's settings apply: "Tileworld", "Woods1", "maze" (Maze5's) or "other"."""
         if isinstance(game := self.team.game, Maze):
             return "Woods1" if game.name == "Woods1" else "maze"
-        return "Tileworld" if game else "other"
+        return "Tileworld" if isinstance(game, Tileworld) else "other"
 
     @property
     def fixed_worlds(self) -> bool:

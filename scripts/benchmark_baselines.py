@@ -1,7 +1,8 @@
-"""The baselines' speed, and how often the learners solve the mazes.
+"""The baselines' speed, how often the learners solve the mazes, and what Sarsa's options do in Tileworld.
 
 python scripts/benchmark_baselines.py speed [--trials 3]
 python scripts/benchmark_baselines.py mazes [--trials 30]
+python scripts/benchmark_baselines.py sarsa [--trials 10]
 """
 
 import argparse
@@ -20,6 +21,8 @@ IN_TILEWORLD: list[tuple[str, dict[str, Any]]] = [
     ("sarsa", {}),
     ("sarsa", {"judgments": None}),
 ]
+SARSA_OPTIONS: list[dict[str, Any]] = [{}, {"judgments": None}, {"judgments": None, "trace_decay": 0.8}]
+SARSA_BUDGET = 30_000
 
 
 def timed(env: str, algorithm: str, trials: int, **settings: Any) -> tuple[list[gnp_agent.Result], float]:
@@ -57,12 +60,32 @@ def mazes(trials: int) -> None:
             )
 
 
+def sarsa(trials: int) -> None:
+    for settings in SARSA_OPTIONS:
+        results = [
+            gnp_agent.train("Tileworld-v0", "sarsa", SARSA_BUDGET, seed, settings=settings)
+            for seed in range(trials)
+        ]
+        tiles = {
+            worlds: np.mean(
+                [gnp_agent.evaluate(each.policy, each.env, {"worlds": worlds}).tiles for each in results]
+            )
+            for worlds in ("standard", "T1", "T2")
+        }
+        print(
+            f"sarsa {settings or ''}: {sum(each.success for each in results)} of {trials} solved, "
+            f"{np.mean([each.required_evaluations for each in results]):,.0f} RFEs; tiles:",
+            ", ".join(f"{mean:.1f} on {worlds}" for worlds, mean in tiles.items()),
+            flush=True,
+        )
+
+
+BENCHMARKS = {"speed": (speed, 3), "mazes": (mazes, 30), "sarsa": (sarsa, 10)}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["speed", "mazes"])
+    parser.add_argument("what", choices=BENCHMARKS)
     parser.add_argument("--trials", type=int)
     options = parser.parse_args()
-    if options.what == "speed":
-        speed(options.trials or 3)
-    else:
-        mazes(options.trials or 30)
+    benchmark, usual_trials = BENCHMARKS[options.what]
+    benchmark(options.trials or usual_trials)

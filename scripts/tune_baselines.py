@@ -25,6 +25,7 @@ class Sweep(NamedTuple):
 
 SARSA_IN_MAZES = {"step_size": [0.01, 0.03, 0.1], "discount": [0.7, 0.9, 0.99]}
 SARSA_ELSEWHERE = {"step_size": [0.03, 0.2], "discount": [0.9, 0.99]}
+SARSA_BOLDER = {"step_size": [0.2, 0.5], "trace_decay": [0.0, 0.8]}
 XCS_PAYOFFS = {
     "wildcard_rate": [0.5],
     "ga_threshold": [25],
@@ -41,13 +42,16 @@ SWEEPS = [
     Sweep("sarsa", "Tileworld-v0", 20_000, 3, {"step_size": [0.001, 0.003], "discount": [0.9, 0.99]}),
     Sweep("sarsa", "CartPole-v1", 200, 2, SARSA_ELSEWHERE),
     Sweep("sarsa", "FrozenLake-v1", 500, 2, SARSA_ELSEWHERE),
+    Sweep("sarsa", "CartPole-v1", 200, 2, SARSA_BOLDER),
+    Sweep("sarsa", "FrozenLake-v1", 500, 2, SARSA_BOLDER),
+    Sweep("sarsa", "Tileworld-v0", 20_000, 3, {"judgments": [(0, 1, 2, 3), None], "trace_decay": [0.0, 0.8]}),
     Sweep("xcs", "Maze-Maze5-v0", 1500, 3, {"gradient": [False, True], "keep_best": [False, True]}),
     Sweep("xcs", "CartPole-v1", 200, 2, XCS_PAYOFFS),
     Sweep("xcs", "FrozenLake-v1", 500, 2, XCS_PAYOFFS),
     Sweep("xcs", "CartPole-v1", 200, 2, XCS_BREEDING),
     Sweep("xcs", "FrozenLake-v1", 400, 2, XCS_BREEDING),
-    Sweep("gp", "FrozenLake-v1", 1000, 2, {"mutation_rate": [0.02, 0.1]}),
-    Sweep("gp", "CartPole-v1", 500, 2, {"mutation_rate": [0.02, 0.1]}),
+    Sweep("gp", "FrozenLake-v1", 1000, 6, {"mutation_rate": [0.02, 0.1, 0.3, 0.6]}),
+    Sweep("gp", "CartPole-v1", 500, 6, {"mutation_rate": [0.02, 0.1, 0.3, 0.6]}),
     Sweep("ppo", "Tileworld-v0", 200, 1, PPO),
     Sweep("ppo", "Maze-Maze5-v0", 100, 1, PPO),
     Sweep("ppo", "CartPole-v1", 30, 1, PPO),

@@ -51,7 +51,7 @@ class GP(Generational):
     defaults: ClassVar = {
         "Woods1": {**SMALL_POPULATION, "mutation_rate": 0.02},
         "maze": {**SMALL_POPULATION, "mutation_rate": 0.03},
-        "other": {**SMALL_POPULATION, "mutation_rate": 0.1},
+        "other": {**SMALL_POPULATION, "mutation_rate": 0.3},
     }
     state = ("trees", "fitness", "played")
 

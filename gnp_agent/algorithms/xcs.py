@@ -10,7 +10,7 @@ from gnp_agent.algorithms.base import Count, Positive, Rate, check_size
 from gnp_agent.algorithms.learner import Learner, LearnerSettings
 from gnp_agent.baselines.population import COPIES, NUMEROSITY, SIZE, TRAITS, Constants, Status, System
 from gnp_agent.baselines.reinforcement import choose, conclude
-from gnp_agent.baselines.rules import FITNESS, TESTED, WANTED, RulePolicy, Rules, bit_sources
+from gnp_agent.baselines.rules import TESTED, WANTED, RulePolicy, Rules, bit_sources
 from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players
 
@@ -105,8 +105,7 @@ class XCS(Learner):
                 conditions.shape == (*self.rules.conditions.shape[:2], len(actions))
                 and traits.shape == (TRAITS, len(actions))
                 and not (conditions[WANTED] & ~conditions[TESTED]).any()
-                and np.isfinite(traits).all()
-                and (traits[FITNESS] > 0).all(),
+                and np.isfinite(traits).all(),
                 "its rules are malformed",
             )
         each = living.traits[NUMEROSITY]

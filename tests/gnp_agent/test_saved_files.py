@@ -157,8 +157,8 @@ def test_a_policy_that_misstates_its_spaces_never_meets_our_rules(place, value):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda text: "", "must begin `evaluations,fitness`"),
-        (lambda text: text.replace(",", ";"), "must begin `evaluations,fitness`"),
+        (lambda text: "", "needs the columns"),
+        (lambda text: text.replace(",", ";"), "separated by commas"),
         (lambda text: text[: text.index("\n3000,") + 1], "cut short"),
         (lambda text: text.replace("\n900,", "\n900,1,"), "line 4: it has"),
         (lambda text: text.replace("\n900,", "\nmany,"), "line 4: .*'many'"),
