@@ -64,6 +64,11 @@ def _number(cell: str) -> float:
     return int(cell) if cell.removeprefix("-").isdecimal() else float(cell)
 
 
+def allowing_own_kind(algorithm: str) -> contextlib.suppress:
+    """Let loading fail if the algorithm is a user's: its policy may have another format, or no file."""
+    return contextlib.suppress(*(() if algorithm in ALGORITHMS else (ValueError, FileNotFoundError)))
+
+
 class UnloadablePolicy:
     """Stands in a saved result for a policy of the user's own kind."""
 
@@ -132,9 +137,7 @@ class RunFolder:
         require(self.finished, f"{self.path} holds no finished run")
         summary = self.summary()
         policy: Any = UnloadablePolicy(summary.algorithm)
-        with contextlib.suppress(
-            *(() if summary.algorithm in ALGORITHMS else (ValueError, FileNotFoundError))
-        ):
+        with allowing_own_kind(summary.algorithm):
             policy = load(self._policy, judgments)
         return Result(**fields_of(Summary, summary), policy=policy, history=self.history())
 

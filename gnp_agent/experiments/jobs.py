@@ -1,6 +1,5 @@
 """What a worker does for one trial, and what is kept of it."""
 
-import contextlib
 import copy
 import dataclasses
 import functools
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import gnp_gym
-from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.files import as_saved, read_document, reading, write_document
 from gnp_agent.interface import require
 from gnp_agent.policy import from_json
 from gnp_agent.result import Result, Score
-from gnp_agent.runs import RunFolder, folder_name, locked
+from gnp_agent.runs import RunFolder, allowing_own_kind, folder_name, locked
 from gnp_agent.scoring import score
 from gnp_agent.task import Task
 from gnp_agent.training import Trial
@@ -126,8 +124,6 @@ class Job:
         return answer
 
     def _saved_policy(self) -> Any:
-        # A user's own kind of policy cannot be loaded, but its seed gives it again.
-        ours = self.trial.recipe.algorithm in ALGORITHMS
-        with contextlib.suppress(*(() if ours else (ValueError,))), reading("policy", self.policy_path):
+        with allowing_own_kind(self.trial.recipe.algorithm), reading("policy", self.policy_path):
             return from_json(self.policy.decode("utf-8-sig"), self.trial.judgments)
-        return self.trial.run().policy
+        return self.trial.run().policy  # the seed gives it again
