@@ -36,7 +36,9 @@ def install(extra: str = "") -> None:
 
 def run(module: str, *arguments: str, cwd: "Path | None" = None) -> int:
     """Run a module in `.venv`, and return its exit code."""
-    with subprocess.Popen([PYTHON, "-m", module, *arguments], cwd=cwd) as process:
+    # The install compiles no bytecode, to be quick. So Python must keep what it compiles.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    with subprocess.Popen([PYTHON, "-m", module, *arguments], cwd=cwd, env=env) as process:
         while True:
             try:
                 return process.wait()
