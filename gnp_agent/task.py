@@ -146,7 +146,7 @@ class Task:
         if not self.pairs_episodes(players.reader) and not players.lanes:
             return self.stepwise.play_vectorised(players, keys, jobs, step_limit)
         if self.workers > 1 and not players.learns:
-            return self.stepwise.play_in_processes(players, keys, jobs, step_limit, self.workers)
+            return self.stepwise.play_in_processes(players, keys, jobs, step_limit)
         return self.stepwise.play(players, keys, jobs, step_limit)
 
     def check(self, policy: Any) -> None:

@@ -2,11 +2,7 @@
 
 import contextlib
 import itertools
-import os
 import pickle
-import signal
-import threading
-import time
 import uuid
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -14,6 +10,7 @@ from typing import Any
 import cloudpickle
 
 from gnp_agent.experiments.jobs import Answer, Job
+from gnp_agent.processes import new_pool
 
 # Each answer comes with the place of its job in the stream.
 Answers = Generator[tuple[int, Answer], None, None]
@@ -29,16 +26,7 @@ def in_this_process(jobs: Iterator[Job]) -> Answers:
 def on_cores(jobs: Iterator[Job], workers: int) -> Answers:
     import joblib
 
-    pool = joblib.Parallel(
-        workers,
-        backend="loky",
-        return_as="generator_unordered",
-        batch_size=1,
-        idle_worker_timeout=10,
-        initializer=_follow_parent,
-        # New arguments make joblib start new workers. Old ones might hold old versions of the user's code.
-        initargs=(uuid.uuid4().hex,),
-    )
+    pool = new_pool(workers, return_as="generator_unordered", batch_size=1, idle_worker_timeout=10)
     for index, answer in pool(joblib.delayed(_work)(index, packed(job)) for index, job in enumerate(jobs)):
         yield index, pickle.loads(answer)
 
@@ -89,16 +77,3 @@ def _work(index: int, job: bytes) -> tuple[int, bytes]:
         return index, cloudpickle.dumps(pickle.loads(job).run())
     except Exception as error:
         return index, cloudpickle.dumps(Answer().fail(error))
-
-
-def _follow_parent(_pool: str) -> None:
-    """Leave Ctrl-C to the parent, and end if it is killed, so that no orphan keeps a folder locked."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

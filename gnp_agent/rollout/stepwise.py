@@ -1,5 +1,6 @@
 """Rollouts on any env, through its own `reset` and `step`."""
 
+import functools
 import math
 import pickle
 import threading
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gnp_agent.interface import require
+from gnp_agent.processes import new_pool
 from gnp_agent.rollout.lanes import Jobs, Outcomes, Players, new_outcomes
 from gnp_agent.rollout.turns import REWARD, TERMINATED, TRUNCATED, BadValueError, Turns
 
@@ -51,6 +53,10 @@ class StepwiseRollout:
         self.task, self._token = task, uuid.uuid4().hex
         self._envs: list[Any] = []
         self._vector_envs: dict[int, Any] = {}
+
+    @functools.cached_property
+    def _pool(self) -> Any:
+        return new_pool(self.task.workers, max_nbytes=None, idle_worker_timeout=60)
 
     def close(self) -> None:
         for env in (*self._envs, *self._vector_envs.values()):
@@ -133,14 +139,12 @@ class StepwiseRollout:
                 raise EnvError.of(self.task, {"seed": seed}, error, form) from error
         return outcomes
 
-    def play_in_processes(
-        self, players: Players, keys: np.ndarray, jobs: Jobs, step_limit: int, workers: int
-    ) -> Outcomes:
+    def play_in_processes(self, players: Players, keys: np.ndarray, jobs: Jobs, step_limit: int) -> Outcomes:
         import joblib
 
-        shares = np.array_split(np.arange(len(jobs.player)), min(workers, len(jobs.player)))
+        shares = np.array_split(np.arange(len(jobs.player)), min(self.task.workers, len(jobs.player)))
         try:
-            parts = joblib.Parallel(workers, max_nbytes=None)(
+            parts = self._pool(
                 joblib.delayed(_play_apart)(
                     self.task, self._token, players, keys, Jobs(jobs.player[at], jobs.episode[at]), step_limit
                 )
