@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.files import NOT_SAVED, PathLike, csv_text, read_document, reading, write_document, write_text
@@ -93,6 +93,11 @@ class RunFolder:
         self.checkpoint = self.path / "checkpoint.npz"
         self._result, self._settings = self.path / "result.json", self.path / "settings.json"
         self._policy, self._history = self.path / "policy.json", self.path / "history.csv"
+
+    @classmethod
+    def around(cls, path: PathLike) -> Self:
+        """This folder, or the one that holds this policy file."""
+        return cls(path if Path(path).is_dir() else Path(path).parent)
 
     @property
     def finished(self) -> bool:

@@ -1,6 +1,7 @@
 """The `gnp` command. A command's module imports what is heavy only when it runs."""
 
 import os
+import warnings
 from typing import Any
 
 import click
@@ -38,6 +39,8 @@ class _ShortErrors(click.Group):
 @click.version_option(package_name="gnp-gym")
 def main() -> None:
     """Evolve, watch and compare Genetic Network Programming agents."""
+    if not os.environ.get("GNP_TRACEBACK"):
+        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
 
 
 main.add_command(train)

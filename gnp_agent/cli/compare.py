@@ -1,16 +1,11 @@
-import contextlib
 import re
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
-
-if TYPE_CHECKING:
-    from gnp_agent.experiments.running import Tally, TallyObserver
+from gnp_agent.cli.progress import trials_bar
 
 
 def _algorithms(context: Any, option: Any, text: str) -> dict[str, Any]:
@@ -26,15 +21,6 @@ def _algorithms(context: Any, option: Any, text: str) -> dict[str, Any]:
     return entries
 
 
-def _settings(context: Any, option: Any, pairs: tuple[str, ...]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for pair in pairs:
-        label = pair.partition("=")[0].rpartition(".")[0]
-        change = options.key_values(context, option, (pair.removeprefix(f"{label}."),))
-        (settings.setdefault(label, {}) if label else settings).update(change)
-    return settings
-
-
 def _tests(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, Any]:
     tests: dict[str, Any] = {}
     for text in texts:
@@ -43,42 +29,6 @@ def _tests(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, Any]:
         arguments = options.key_values(context, option, tuple(words))
         tests[text] = (env, arguments) if env else arguments
     return tests
-
-
-def where_trials_run(command: Callable[..., Any]) -> Callable[..., Any]:
-    workers = click.option("--workers", type=int, help="Trials at once.  [default: one on each core]")
-    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
-    return workers(scheduler(command))
-
-
-@contextlib.contextmanager
-def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
-    """An observer that counts trials and tells of each failure at once."""
-    from tqdm import tqdm
-
-    bar = None
-
-    def observe(tally: "Tally") -> None:
-        nonlocal bar
-        if bar is None:
-            if tally.done:
-                click.echo(f"{tally.done} of {tally.total} trials are in {folder} already.", err=True)
-            bar = tqdm(total=tally.total, initial=tally.done, unit=" trials", smoothing=0.02, delay=0.1)
-        if tally.failure:
-            bar.clear()
-            click.echo(f"Failed: {tally.failure}", err=True)
-        bar.update(tally.done - bar.n)
-        if tally.done == tally.total:
-            bar.close()
-
-    try:
-        with announcing_compilation():
-            yield observe
-    except BaseException:
-        if bar is not None:
-            bar.close()
-            click.echo(f"Finished trials are kept in {folder}. The same command does the rest.", err=True)
-        raise
 
 
 @click.command()
@@ -94,14 +44,7 @@ def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
 @options.evaluations
 @click.option("--seed", default=0, help="The first trial's seed.")
 @options.env_kwargs
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="[LABEL.]KEY=VALUE",
-    callback=_settings,
-    help="A setting of one algorithm, or of all that have it. Repeatable.",
-)
+@options.settings
 @click.option(
     "--test",
     "tests",
@@ -113,12 +56,13 @@ def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
 @click.option("--baseline", metavar="LABEL", help="Test each algorithm against this one only.")
 @options.judgments
 @options.bins
-@where_trials_run
+@options.where_trials_run
 @options.out
 def compare(out: Path | None, workers: int | None, scheduler: str | None, **request: Any) -> None:
     """Compare algorithms on ENV, with paired seeds.
 
     Writes tables, learning curves and a report. The same command does only the trials that are missing.
+    --set changes each algorithm that has the setting, or with LABEL.KEY=VALUE only one.
 
     \b
     gnp compare Tileworld-v0 --algorithms gnp-simplified,gp --test worlds=T2

@@ -26,6 +26,7 @@ def explain(top: int, episodes: int | None, out: Path | None, **run: Any) -> Non
     RUN is a run's folder or a policy file. In a maze, this also draws the route from every start.
     """
     from gnp_agent.explaining.explanation import Explanation
+    from gnp_agent.runs import RunFolder
 
     policy, task = options.open_run(**run)
     with announcing_compilation():
@@ -35,7 +36,7 @@ def explain(top: int, episodes: int | None, out: Path | None, **run: Any) -> Non
         explanation.save(out)
         click.echo(f"\nSaved {out}")
         return
-    folder = out or (run["run"] if run["run"].is_dir() else run["run"].parent) / "explain"
+    folder = out or RunFolder.around(run["run"]).path / "explain"
     files = dict.fromkeys(("rules.txt", "graph.dot", "graph.svg", "graph.png"), explanation.save)
     files |= dict.fromkeys(
         ("routes.svg", "routes.png") if explanation.routes else (), explanation.save_routes

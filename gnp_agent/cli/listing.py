@@ -13,7 +13,10 @@ from gnp_agent.cli import options
 @click.argument("env", default="Tileworld-v0", callback=options.users_code)
 @options.env_kwargs
 def list_command(env: str, env_kwargs: dict[str, object]) -> None:
-    """List our envs, and the algorithms with their default settings on ENV."""
+    """List our envs, and the algorithms with their settings.
+
+    The settings are the defaults on ENV, or else on Tileworld-v0.
+    """
     import gymnasium as gym
 
     from gnp_agent.task import Task

@@ -33,6 +33,16 @@ def key_values(_context: Any, _option: Any, pairs: tuple[str, ...]) -> dict[str,
     }
 
 
+def _settings(context: Any, option: Any, pairs: tuple[str, ...]) -> dict[str, Any]:
+    """LABEL.KEY=VALUE goes in a dict of its own, for one algorithm of a comparison."""
+    settings: dict[str, Any] = {}
+    for pair in pairs:
+        label = pair.partition("=")[0].rpartition(".")[0]
+        change = key_values(context, option, (pair.removeprefix(f"{label}."),))
+        (settings.setdefault(label, {}) if label else settings).update(change)
+    return settings
+
+
 def users_code(_context: Any, _option: Any, name: str | None) -> str | None:
     """Let "module:name" find a module in the current folder, as `python -m` would."""
     if name and ":" in name and str(Path.cwd()) not in sys.path:
@@ -56,6 +66,14 @@ env_kwargs = click.option(
     callback=key_values,
     help="An argument for the env, such as worlds=T2 or max_episode_steps=40. Repeatable.",
 )
+settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_settings,
+    help="One of an algorithm's settings, which `gnp list` shows. Repeatable.",
+)
 judgments = click.option(
     "--judgments", metavar="MODULE:DICT", callback=_judgments, help="Your own judgment functions, by name."
 )
@@ -65,11 +83,20 @@ evaluations = click.option(
     help="The budget in fitness evaluations.  [default: 300000 in Tileworld, else 5000]",
 )
 bins = click.option("--bins", default=3, help="The number of outcomes of a continuous judgment.")
+episode = click.option(
+    "--episode", "--world", default=0, help="The first episode: a world, a maze's start, or a seed's number."
+)
 out = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to save in.  [default: under runs/]",
 )
+
+
+def where_trials_run(command: Callable[..., Any]) -> Callable[..., Any]:
+    workers = click.option("--workers", type=int, help="Trials at once.  [default: one on each core]")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+    return workers(scheduler(command))
 
 
 def saved_run(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -87,7 +114,7 @@ def open_run(run: Path, env: str | None, env_kwargs: dict[str, Any], judgments: 
     from gnp_agent.policy import load
     from gnp_agent.runs import RunFolder, task_for
 
-    policy, folder = load(run, judgments), RunFolder(run if run.is_dir() else run.parent)
+    policy, folder = load(run, judgments), RunFolder.around(run)
     recipe = folder.recipe() if folder.started else None
     if env is None and recipe is None:
         raise ValueError(f"{run} has no result.json beside it to name its env: give one with --env")

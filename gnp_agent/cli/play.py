@@ -5,7 +5,6 @@ import click
 
 from gnp_agent.cli import options
 from gnp_agent.cli.progress import announcing_compilation
-from gnp_agent.cli.watch import episode
 
 
 @click.command()
@@ -17,7 +16,7 @@ from gnp_agent.cli.watch import episode
     help="A run's folder or a policy file, to drive the other agents.",
 )
 @click.option("--agent", default=0, help="The agent that you steer.")
-@episode
+@options.episode
 @options.env_kwargs
 @options.judgments
 def play(env: str, run: Path | None, env_kwargs: dict[str, Any], judgments: Any, **view: Any) -> None:

@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from gnp_agent.experiments.running import Tally, TallyObserver
     from gnp_agent.training import Observer, Report
 
 
@@ -51,3 +53,33 @@ def progress_bar() -> "Iterator[Observer]":
             bar.update(report.evaluations - bar.n)
 
         yield observe
+
+
+@contextlib.contextmanager
+def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
+    """An observer that counts trials and tells of each failure at once."""
+    from tqdm import tqdm
+
+    bar = None
+
+    def observe(tally: "Tally") -> None:
+        nonlocal bar
+        if bar is None:
+            if tally.done:
+                click.echo(f"{tally.done} of {tally.total} trials are in {folder} already.", err=True)
+            bar = tqdm(total=tally.total, initial=tally.done, unit=" trials", smoothing=0.02, delay=0.1)
+        if tally.failure:
+            bar.clear()
+            click.echo(f"Failed: {tally.failure}", err=True)
+        bar.update(tally.done - bar.n)
+        if tally.done == tally.total:
+            bar.close()
+
+    try:
+        with announcing_compilation():
+            yield observe
+    except BaseException:
+        if bar is not None:
+            bar.close()
+            click.echo(f"Finished trials are kept in {folder}. The same command does the rest.", err=True)
+        raise

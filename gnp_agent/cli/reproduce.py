@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.compare import trials_bar, where_trials_run
+from gnp_agent.cli.progress import trials_bar
 from gnp_agent.experiments.reproduction import PART_NAMES
 
 
@@ -12,7 +12,7 @@ from gnp_agent.experiments.reproduction import PART_NAMES
 @click.argument("parts", nargs=-1, metavar="[PART]...", type=click.Choice(PART_NAMES, case_sensitive=False))
 @click.option("--quick", is_flag=True, help="A preview in a few minutes: 5 trials on a tenth of the budget.")
 @click.option("--seed", default=0, help="The first trial's seed.")
-@where_trials_run
+@options.where_trials_run
 @options.out
 def reproduce(out: Path | None, **request: Any) -> None:
     """Repeat the GNP paper's experiments, and judge its claims.

@@ -6,12 +6,11 @@ import click
 
 from gnp_agent.cli import options
 from gnp_agent.cli.progress import announcing_compilation
-from gnp_agent.cli.watch import episode
 
 
 @click.command()
 @options.saved_run
-@episode
+@options.episode
 @click.option("--episodes", default=1, help="How many to play.")
 @click.option(
     "--out",
@@ -19,7 +18,7 @@ from gnp_agent.cli.watch import episode
     help="A .csv or .jsonl file.  [default: CSV on standard output]",
 )
 def trace(episode: int, episodes: int, out: Path | None, **run: Any) -> None:
-    """List each agent's nodes, branches, action and reward in each step.
+    """List the nodes, action and reward of each agent's every step.
 
     RUN is a run's folder or a policy file.
     """

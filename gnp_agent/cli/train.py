@@ -11,11 +11,12 @@ from gnp_agent.cli.progress import announcing_compilation, progress_bar
 from gnp_agent.cli.watch import show_run
 
 if TYPE_CHECKING:
-    from gnp_agent.training import Observer, Trial
+    from gnp_agent.training import Trial
+    from gnp_agent.viewer.watching import LiveView
 
 
 @contextlib.contextmanager
-def _live_view(trial: "Trial", wanted: bool) -> "Iterator[list[Observer]]":
+def _live_view(trial: "Trial", wanted: bool) -> "Iterator[list[LiveView]]":
     if not wanted:
         yield []
         return
@@ -37,18 +38,11 @@ def _live_view(trial: "Trial", wanted: bool) -> "Iterator[list[Observer]]":
 @click.option("--seed", default=0, help="The source of all randomness.")
 @click.option("--workers", default=1, help="Cores to use. The result is the same.")
 @options.env_kwargs
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=options.key_values,
-    help="One of the algorithm's settings, which `gnp list` shows. Repeatable.",
-)
+@options.settings
 @options.judgments
 @options.bins
 @options.out
-@click.option("--live", is_flag=True, help="Play the best policy so far in a window while training.")
+@click.option("--live", is_flag=True, help="Play the best policy so far in a window, and then the result.")
 @click.option("--watch", is_flag=True, help="Show the result at the end: in a window, or else as a GIF.")
 def train(out: Path | None, live: bool, watch: bool, **request: Any) -> None:
     """Train a policy on ENV, and save it.
@@ -58,21 +52,21 @@ def train(out: Path | None, live: bool, watch: bool, **request: Any) -> None:
     from gnp_agent.runs import RunFolder
     from gnp_agent.training import Trial
 
-    with announcing_compilation():
-        trial = Trial(**request)
-        folder = RunFolder(out or trial.default_folder)
-        folder.check(trial.recipe)
+    click.get_current_context().with_resource(announcing_compilation())
+    trial = Trial(**request)
+    folder = RunFolder(out or trial.default_folder)
+    folder.check(trial.recipe)
+    if folder.started:
+        news = "This run has finished already." if folder.finished else f"Resuming {folder.path}"
+        click.echo(news, err=True)
+    try:
+        with progress_bar() as bar, _live_view(trial, live and not folder.finished) as views:
+            result = trial.run(folder.path, [bar, *views])
+            watch = watch or any(view.is_open for view in views)
+    except (KeyboardInterrupt, OSError):
         if folder.started:
-            click.echo(
-                "This run has finished already." if folder.finished else f"Resuming {folder.path}", err=True
-            )
-        try:
-            with progress_bar() as bar, _live_view(trial, live and not folder.finished) as views:
-                result = trial.run(folder.path, [bar, *views])
-        except (KeyboardInterrupt, OSError):
-            if folder.started:
-                click.echo(f"\nThe run so far is in {folder.path}. The same command resumes it.", err=True)
-            raise
+            click.echo(f"\nThe run so far is in {folder.path}. The same command resumes it.", err=True)
+        raise
     click.echo(f"{result.algorithm} on {result.env}: {result}")
     solved = f" First solved after {result.required_evaluations:,}." if result.success else ""
     click.echo(f"{result.evaluations:,} evaluations in {result.seconds:.1f} s.{solved}")
@@ -80,8 +74,7 @@ def train(out: Path | None, live: bool, watch: bool, **request: Any) -> None:
 
     from gnp_agent.pictures.of_runs import save_pictures
 
-    with announcing_compilation():
-        if pictures := save_pictures(trial.task, result, folder.path):
-            click.echo(f"Pictures there: {', '.join(path.name for path in pictures)}")
-        if watch:
-            show_run(folder.path, trial.task, [(result.algorithm, result.policy)])
+    if pictures := save_pictures(trial.task, result, folder.path):
+        click.echo(f"Pictures there: {', '.join(path.name for path in pictures)}")
+    if watch:
+        show_run(folder.path, trial.task, [(result.algorithm, result.policy)])

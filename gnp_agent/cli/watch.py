@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +11,18 @@ if TYPE_CHECKING:
     from gnp_agent.policy import Policy
     from gnp_agent.task import Task
 
-episode = click.option(
-    "--episode", "--world", default=0, help="The first episode: a world, a maze's start, or a seed's number."
-)
-
 
 def show_run(run: Path, task: "Task", policies: "list[tuple[str, Policy]]", **view: Any) -> None:
     """Open the viewer, or record it and say where."""
     from gnp_agent.explaining.words import counted
+    from gnp_agent.runs import RunFolder
     from gnp_agent.viewer.watching import show
+    from gnp_gym.window import has_display
 
+    if not has_display():  # others' envs start SDL themselves, which would complain of that
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     out = view.pop("out", None)
-    made = show(task, policies, out, (run if run.is_dir() else run.parent) / "watch.gif", **view)
+    made = show(task, policies, out, RunFolder.around(run).path / "watch.gif", **view)
     if made:
         length = f"{counted(made.steps, 'step')} of {counted(made.episodes, 'episode')}"
         click.echo(f"{'Recorded' if out else 'There is no display, so recorded'} {length} in {made.path}")
@@ -33,7 +34,7 @@ def show_run(run: Path, task: "Task", policies: "list[tuple[str, Policy]]", **vi
 @options.saved_run
 @click.argument("other", required=False, type=click.Path(exists=True, path_type=Path))
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Record to this .gif or .mp4.")
-@episode
+@options.episode
 @click.option("--agent", default=0, help="The agent whose walk is lit.")
 @click.option("--speed", type=float, help="Steps a second.  [default: 4 in our envs, else the env's own]")
 @click.option("--size", type=(int, int), metavar="WIDTH HEIGHT", help="Of the window or the recording.")

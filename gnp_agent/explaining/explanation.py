@@ -134,10 +134,15 @@ class Explanation:
     def _route_summary(self) -> str:
         starts, lost = len(self.routes), sum(route.steps is None for route in self.routes)
         longer = sum(route.too_long for route in self.routes) - lost
-        return (
+        summary = (
             f"Routes from {counted(starts, 'start')}: {starts - longer - lost:,} shortest, "
             f"{longer:,} longer than needed, {lost:,} lost."
         )
+        maze = self._task.game
+        assert isinstance(maze, Maze)
+        if forced := round((maze.optimum - maze.shortest_mean_path) * starts):
+            summary += f" Some cells look alike, so even the best policy wastes {counted(forced, 'step')}."
+        return summary
 
     def __str__(self) -> str:
         return self.text()

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +35,7 @@ def open_source(
     policy = policy_of(source)
     recipe: Recipe | None = source if isinstance(source, Recipe) else None
     if isinstance(source, str | os.PathLike):
-        folder = RunFolder(source if Path(source).is_dir() else Path(source).parent)
+        folder = RunFolder.around(source)
         recipe = folder.recipe() if folder.started else None
     require(recipe or env, "a policy does not know its env: give that too, or give the result or its folder")
     return policy, task_for(policy, recipe, env, env_kwargs or {})

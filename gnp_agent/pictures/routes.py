@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gnp_agent.explaining.survey import Move
+from gnp_agent.explaining.words import counted
 from gnp_agent.pictures.graphs import PAPER, captioned, stroke_for
 from gnp_agent.pictures.shapes import Box, Picture, Shape, Text, arrow
 from gnp_gym.maze.game import Maze
@@ -94,7 +95,7 @@ def _small_maps(maze: Maze, routes: Sequence[Route], moves: Mapping[int, Sequenc
         start = small.box(*route.start, colour)
         shapes += [*small.ground(), Box(start.x + 3, start.y + 3, cell - 6, cell - 6, colour, radius=4)]
         shapes += [shape for move in taken for shape in small.move(move, colour, 1.3, 0)]
-        label = "never arrives" if route.steps is None else f"{route.steps} step{'s' * (route.steps > 1)}"
+        label = "never arrives" if route.steps is None else counted(route.steps, "step")
         label += f", not {route.shortest}" if route.steps and route.too_long else ""
         ink = _BAD if route.too_long else PAPER.faint
         shapes.append(Text(small.left, small.top + rows * cell + 9, label, 10, ink, route.too_long))

@@ -85,15 +85,15 @@ class LiveView:
     """An observer for `train` that plays the best policy so far in a window. Training outlives the window."""
 
     def __init__(self, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> None:
-        self._task, self._open = Task(env, env_kwargs), has_display()
+        self._task, self.is_open = Task(env, env_kwargs), has_display()
         self._viewer: Viewer | None = None
         self._window: Window | None = None
         self._refreshed = self._replaced = 0.0
-        if not self._open:
+        if not self.is_open:
             warnings.warn("there is no display, so training goes on with no live view", stacklevel=2)
 
     def __call__(self, report: Report) -> None:
-        if not self._open or time.monotonic() < self._refreshed + 1 / _LIVE_RATE:
+        if not self.is_open or time.monotonic() < self._refreshed + 1 / _LIVE_RATE:
             return
         try:
             self._refresh(report)
@@ -102,7 +102,7 @@ class LiveView:
             self.close()
 
     def close(self) -> None:
-        self._open = False
+        self.is_open = False
         if self._window:
             self._window.close()
         if self._viewer:

@@ -122,6 +122,11 @@ def test_routes_mark_the_long_and_the_lost(tmp_path):
     assert lost.decisions < 20
 
 
+def test_routes_in_an_aliased_maze_say_what_no_policy_can_save():
+    policy = policy_for("Maze-Woods101-v0", Graph([8], [[0]], 16))
+    assert str(gnp_agent.explain(policy, "Maze-Woods101-v0")).endswith("the best policy wastes 2 steps.")
+
+
 def test_a_trace_is_the_rollout(tmp_path):
     policy = random_policy(2)
     rows = gnp_agent.trace(policy, "Tileworld-v0", episodes=10)

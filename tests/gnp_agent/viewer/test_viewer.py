@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import gymnasium as gym
 import imageio_ffmpeg
@@ -210,6 +211,19 @@ def test_the_live_view_shows_the_best_and_changes_no_result(monkeypatch):
     assert f"fitness {result.fitness:.6g}" in view._viewer.status()
     view.close()
     assert result.history == gnp_agent.train(*request).history
+
+
+@pytest.mark.parametrize("display", [True, False])
+def test_a_live_window_goes_on_with_the_result(display, monkeypatch, tmp_path):
+    shown = []
+    monkeypatch.setattr(watching, "has_display", lambda: display)
+    monkeypatch.setattr(Viewer, "run", lambda viewer: shown.append(viewer.sides[0].play.policy.to_json()))
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        CliRunner().invoke(
+            main, ["train", "Maze-Woods1-v0", "--evaluations=50", "--live", f"--out={tmp_path}"]
+        )
+    assert shown == [gnp_agent.load(tmp_path).to_json()] * display
+    assert any("no live view" in str(each.message) for each in warned) != display
 
 
 def test_help_loads_nothing_heavy():
