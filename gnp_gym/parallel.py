@@ -15,7 +15,8 @@ from gnp_gym.env import GridEnv, grid_space, judgment_space
 try:
     from pettingzoo import ParallelEnv
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("parallel_env needs PettingZoo: pip install pettingzoo") from error
+    advice = "parallel_env needs PettingZoo: pip install pettingzoo"
+    raise ModuleNotFoundError(advice, name=error.name) from error
 
 
 class ParallelGridEnv(ParallelEnv):

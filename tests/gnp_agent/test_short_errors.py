@@ -65,7 +65,7 @@ def desk(tmp_path, monkeypatch):
         ("train Tileworld-v0 --out notes.json/run", "notes.json"),
         ("train mine:wrongly_translated", "the action must be an integer from 0 to 7"),
         ("train CartPole-v1 --env-arg render_mode=human", "use --live"),
-        ("train CliffWalking-v1", "--env-arg max_episode_steps=N"),
+        ("train Blackjack-v1", "--env-arg max_episode_steps=N"),
         ("evaluate absent", "does not exist"),
         ("evaluate empty", "policy.json"),
         ("evaluate cut.json", "cut short"),

@@ -148,6 +148,8 @@ def test_a_trace_is_the_rollout(tmp_path):
 
 @pytest.mark.parametrize("parallel", [False, True])
 def test_a_trace_leaves_out_agents_that_have_left(parallel):
+    if parallel:
+        pytest.importorskip("pettingzoo")
     options = {"maze": "........G\n", "n_agents": 2}
     env = (lambda **given: gnp_gym.parallel_env("Maze-v0", **given)) if parallel else "Maze-v0"
     options["max_episode_steps"] = 20
