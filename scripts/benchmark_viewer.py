@@ -24,7 +24,7 @@ from gnp_agent.viewer.side import Side
 from gnp_gym.window import has_display
 
 FRAMES = 1200
-SHORT, LONG = 200, 4000
+SHORT, LONG = 200, 2000
 
 
 def random_policy() -> gnp_agent.GraphPolicy:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import trials_bar
+from gnp_agent.cli.progress import announce_compilation, trials_bar
 
 
 def _algorithms(context: Any, option: Any, text: str) -> dict[str, Any]:
@@ -70,6 +70,7 @@ def compare(out: Path | None, workers: int | None, scheduler: str | None, **requ
     """
     from gnp_agent.experiments.comparing import Contest
 
+    announce_compilation()
     contest = Contest(**request)
     folder = out or contest.default_folder
     with trials_bar(folder) as bar:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.progress import announce_compilation
 
 
 @click.command()
@@ -19,6 +19,7 @@ def evaluate(as_json: bool, **run: Any) -> None:
     from gnp_agent.scoring import score
 
     policy, task = options.open_run(**run)
-    with task, announcing_compilation():
+    announce_compilation()
+    with task:
         result = score(task, policy)
     click.echo(json.dumps(dataclasses.asdict(result)) if as_json else f"{task.name}: {result}")

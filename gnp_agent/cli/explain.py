@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.progress import announce_compilation
 
 
 @click.command()
@@ -29,9 +29,9 @@ def explain(top: int, episodes: int | None, out: Path | None, **run: Any) -> Non
     from gnp_agent.runs import RunFolder
 
     policy, task = options.open_run(**run)
-    with announcing_compilation():
-        explanation = Explanation(task, policy, episodes)
-        click.echo(explanation.text(top or None))
+    announce_compilation()
+    explanation = Explanation(task, policy, episodes)
+    click.echo(explanation.text(top or None))
     if out and out.suffix and not out.is_dir():
         explanation.save(out)
         click.echo(f"\nSaved {out}")

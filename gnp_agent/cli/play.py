@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.progress import announce_compilation
 
 
 @click.command()
@@ -30,5 +30,5 @@ def play(env: str, run: Path | None, env_kwargs: dict[str, Any], judgments: Any,
     if run:
         policy, task = options.open_run(run, env, env_kwargs, judgments)
         env_kwargs = task.env_kwargs
-    with announcing_compilation():
-        steering.play(env, policy, env_kwargs, **view)
+    announce_compilation()
+    steering.play(env, policy, env_kwargs, **view)

@@ -1,6 +1,7 @@
 """What the terminal shows while a command works."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,10 @@ if TYPE_CHECKING:
     from gnp_agent.training import Observer, Report
 
 
-@contextlib.contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say so if numba starts to compile, since that is a silent wait."""
+def announce_compilation() -> None:
+    """Until this command ends, say so if numba starts to compile, since that is a silent wait."""
     from numba.core import event
+    from tqdm import tqdm
 
     class Announcer(event.Listener):
         said = False
@@ -23,15 +24,14 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, event: Any) -> None:
             if not self.said:
                 self.said = True
-                click.echo(
-                    "\rCompiling for this machine. That takes a few seconds, and happens once.", err=True
+                tqdm.write(
+                    "Compiling for this machine. That takes some seconds, and happens once.", sys.stderr
                 )
 
         def on_end(self, event: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
-        yield
+    click.get_current_context().with_resource(event.install_listener("numba:compile", Announcer()))
 
 
 @contextlib.contextmanager
@@ -67,7 +67,8 @@ def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
         if bar is None:
             if tally.done:
                 click.echo(f"{tally.done} of {tally.total} trials are in {folder} already.", err=True)
-            bar = tqdm(total=tally.total, initial=tally.done, unit=" trials", smoothing=0.02, delay=0.1)
+            idle = tally.done == tally.total
+            bar = tqdm(total=tally.total, initial=tally.done, unit=" trials", smoothing=0.02, disable=idle)
         if tally.failure:
             bar.clear()
             click.echo(f"Failed: {tally.failure}", err=True)
@@ -76,8 +77,7 @@ def trials_bar(folder: Path) -> "Iterator[TallyObserver]":
             bar.close()
 
     try:
-        with announcing_compilation():
-            yield observe
+        yield observe
     except BaseException:
         if bar is not None:
             bar.close()

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import trials_bar
+from gnp_agent.cli.progress import announce_compilation, trials_bar
 from gnp_agent.experiments.reproduction import PART_NAMES
 
 
@@ -28,6 +28,7 @@ def reproduce(out: Path | None, **request: Any) -> None:
     """
     from gnp_agent.experiments.reproduction import reproducing
 
+    announce_compilation()
     folder = out or reproducing.default_folder(request["quick"], request["seed"])
     with trials_bar(folder) as bar:
         reproduction = reproducing.reproduce(**request, out=folder, observers=[bar])

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.progress import announce_compilation
 
 
 @click.command()
@@ -27,7 +27,7 @@ def trace(episode: int, episodes: int, out: Path | None, **run: Any) -> None:
 
     policy, task = options.open_run(**run)
     rows = traces.rows_of(task, policy, episode_range(task, episode, episodes, 1))
-    with announcing_compilation():
-        traces.save_rows(rows, out) if out else traces.write_csv(rows, sys.stdout)
+    announce_compilation()
+    traces.save_rows(rows, out) if out else traces.write_csv(rows, sys.stdout)
     if out:
         click.echo(f"Saved {out}")

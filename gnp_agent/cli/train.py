@@ -7,7 +7,7 @@ import click
 
 from gnp_agent import algorithms
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation, progress_bar
+from gnp_agent.cli.progress import announce_compilation, progress_bar
 from gnp_agent.cli.watch import show_run
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def train(out: Path | None, live: bool, watch: bool, **request: Any) -> None:
     from gnp_agent.runs import RunFolder
     from gnp_agent.training import Trial
 
-    click.get_current_context().with_resource(announcing_compilation())
+    announce_compilation()
     trial = Trial(**request)
     folder = RunFolder(out or trial.default_folder)
     folder.check(trial.recipe)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gnp_agent.cli import options
-from gnp_agent.cli.progress import announcing_compilation
+from gnp_agent.cli.progress import announce_compilation
 
 if TYPE_CHECKING:
     from gnp_agent.policy import Policy
@@ -55,5 +55,5 @@ def watch(
     policies = [(label_of(run), policy)]
     if other:
         policies.append((label_of(other), load(other, judgments)))
-    with announcing_compilation():
-        show_run(run, task, policies, **view)
+    announce_compilation()
+    show_run(run, task, policies, **view)
