@@ -5,7 +5,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -14,6 +14,7 @@ import numpy as np
 import gnp_gym
 from gnp_agent.files import as_saved
 from gnp_agent.interface import Actions, Judgment, require
+from gnp_agent.known_names import Names, names_of
 from gnp_agent.spaces import actions_of, describe, judgments_of, named_actions
 from gnp_gym.game import Game
 
@@ -130,10 +131,14 @@ def _game_inside(env: Any) -> Game | None:
     return game if isinstance(game, Game) and isinstance(env, gym.Env) else None
 
 
+def _is_bare(env: Any) -> bool:
+    """Whether it has only the wrappers that `gym.make` adds."""
+    return all(type(wrapper) in _ADDED_BY_MAKE for wrapper in _layers(env)[:-1])
+
+
 def plain_game(env: Any) -> Game | None:
     """The game of one of our envs, unless a wrapper or a subclass may have changed its rules."""
-    *wrappers, inner = _layers(env)
-    plain = type(inner).__module__.startswith("gnp_gym.") and all(type(w) in _ADDED_BY_MAKE for w in wrappers)
+    plain = type(_layers(env)[-1]).__module__.startswith("gnp_gym.") and _is_bare(env)
     return _game_inside(env) if plain else None
 
 
@@ -148,6 +153,7 @@ class Team:
     names: tuple[Any, ...] = ()
     game: Game | None = None  # ours, if the env still has its spaces
     judged: bool = False  # the observation is that game's judgments
+    words: Names = field(default_factory=Names)
 
     @classmethod
     def of(cls, env: Any) -> "Team":
@@ -164,7 +170,8 @@ class Team:
             inner.observation_space,
             inner.action_space,
         ):
-            return cls("alone", 1, env.observation_space, env.action_space)
+            words = names_of(inner) if _is_bare(env) else Names()
+            return cls("alone", 1, env.observation_space, env.action_space, words=words)
         if inner.observation != "judgments":
             return cls("alone", 1, env.observation_space, env.action_space, game=game)
         kind: Any = "alone" if isinstance(env.action_space, gym.spaces.Discrete) else "joint"
@@ -183,13 +190,13 @@ class Team:
         """Those that the observation gives. The continuous ones have no thresholds yet."""
         if self.game and self.judged:
             return tuple(Judgment(name, outcomes) for name, outcomes in self.game.judgments.items())
-        return tuple(judgments_of(self.observation_space))
+        return self.words.on_judgments(judgments_of(self.observation_space))
 
     @functools.cached_property
     def actions(self) -> Actions:
         if self.game and self.judged:
             return named_actions(self.game.actions, self.game.actions.index("stay") if self.stays else 0)
-        return actions_of(self.action_space)
+        return self.words.on_actions(actions_of(self.action_space))
 
     @functools.cached_property
     def spaces(self) -> str:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -125,6 +126,18 @@ def test_routes_mark_the_long_and_the_lost(tmp_path):
 def test_routes_in_an_aliased_maze_say_what_no_policy_can_save():
     policy = policy_for("Maze-Woods101-v0", Graph([8], [[0]], 16))
     assert str(gnp_agent.explain(policy, "Maze-Woods101-v0")).endswith("the best policy wastes 2 steps.")
+
+
+def test_classic_envs_are_explained_in_words_unless_a_wrapper_may_change_their_meaning():
+    def mirrored():
+        return gym.wrappers.TransformAction(gym.make("CartPole-v1"), lambda action: 1 - action, None)
+
+    graph = Graph([2, 4, 5], [[1, 1, 2], [0], [0]], 8)
+    plain, wrapped = (
+        str(gnp_agent.explain(policy_for(env, graph), env)) for env in ("CartPole-v1", mirrored)
+    )
+    assert re.search(r"IF pole angle is above \S+ THEN push right", plain)
+    assert re.search(r"IF obs\[2\] is above \S+ THEN action 1", wrapped)
 
 
 def test_a_trace_is_the_rollout(tmp_path):

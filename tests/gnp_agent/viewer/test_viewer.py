@@ -136,7 +136,7 @@ def test_a_foreign_env_shows_its_own_frames_or_none():
     viewer = Viewer([side_of("CartPole-v1", graph)], size=SMALL)
     assert min(viewer.draw().get_at((60, 60))) > 240  # its white ground
     side = side_of(lambda: gym.make("CartPole-v1"), graph)
-    assert Viewer([side], size=SMALL).draw().get_at((60, 70)).r < 60
+    assert pygame.transform.average_color(Viewer([side], size=SMALL).draw(), (20, 40, 150, 100))[0] < 60
 
 
 def test_play_steers_one_agent_and_can_undo():
