@@ -28,6 +28,11 @@ class Arena:
         """The fitness evaluations spent, rounded up."""
         return -(-self.spent // self.episodes_per_evaluation)
 
+    @property
+    def left(self) -> int:
+        """The episodes that the budget still has."""
+        return max(0, self.budget - self.spent)
+
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The keys of `count` random episodes."""
         return self._task.draw(count, rng)

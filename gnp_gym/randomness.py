@@ -44,3 +44,8 @@ def fraction(stream: np.ndarray) -> float:
     """`draw_fraction`, likewise."""
     stream[0], value = draw_fraction(stream[0])
     return value
+
+
+def new_stream(rng: np.random.Generator) -> np.ndarray:
+    """A stream for `below` and `fraction`."""
+    return np.array([rng.bit_generator.random_raw()], np.uint64)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 DEFAULT = "gnp-simplified"
 ALGORITHMS = {
+    "gnp-plus": "plus.algorithm:Plus",
     "gnp-uniform": "paper:Uniform",
     "gnp-simplified": "paper:Simplified",
     "gp": "gp:GP",

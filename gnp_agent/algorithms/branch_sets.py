@@ -4,12 +4,11 @@ import numpy as np
 
 
 def packed(marks: np.ndarray) -> np.ndarray:
-    """From `marks[row, branch]`, in rows of whole words."""
-    return (
-        np.packbits(marks.ravel(), bitorder="little")
-        .view(np.uint64)
-        .reshape(len(marks), marks.shape[1] // 64)
-    )
+    """From `marks[row, branch]`."""
+    if spare := -marks.shape[1] % 64:
+        marks = np.concatenate([marks, np.zeros((len(marks), spare), marks.dtype)], axis=1)
+    words = np.packbits(marks.ravel(), bitorder="little").view(np.uint64)
+    return words.reshape(len(marks), marks.shape[1] // 64)
 
 
 def unpacked(sets: np.ndarray, branches: int) -> np.ndarray:

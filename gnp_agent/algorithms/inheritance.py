@@ -79,9 +79,7 @@ def evaluate(
 
     Only the children that `heirs` flags may inherit.
     """
-    padded = np.zeros((len(parents), players.marks), bool)
-    padded[:, : differs.shape[1]] = differs
-    changed, heirs = branch_sets.packed(padded), heirs & arena.deterministic
+    changed, heirs = branch_sets.packed(differs), heirs & arena.deterministic
 
     record = blank_record(len(parents), len(keys), players.marks)._replace(keys=keys)
     every = Jobs(*np.empty((2, record.returns.size), int))

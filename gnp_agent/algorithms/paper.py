@@ -53,8 +53,7 @@ class Uniform(Generational):
         self.played = blank_record(size, self.arena.episodes_per_evaluation, nodes.branches)
         # Transited in this generation or an earlier one, and unchanged since.
         self.proven = np.zeros_like(self.played.transited)
-        real = np.arange(self.proven.shape[1] * 64) < nodes.branches
-        self._every_branch = branch_sets.packed(np.tile(real, (size, 1)))
+        self._every_branch = branch_sets.packed(np.ones((size, nodes.branches), bool))
         self._champion = Champion(nodes)
 
     def evolvable(self) -> np.ndarray:

@@ -126,6 +126,7 @@ def _play(
             ):
                 _take_snapshot(batch, lanes, count, earlier)
                 snapshot_step = steps
+            lanes.steps[0] = steps
             observe(batch, count, lanes.judgments)
             decide(data, lanes, count)
             step(batch, count, lanes.actions, lanes.rewards, lanes.terminated)

@@ -24,6 +24,7 @@ class Lanes(NamedTuple):
     rewards: np.ndarray  # float64 [lane], of the last step
     terminated: np.ndarray  # bool [lane]
     steps_left: np.ndarray  # int32 [lane]; 0 once the episode has ended, for whatever reason
+    steps: np.ndarray  # int64 [1]: since the live lanes began, which they do together
     returns: np.ndarray  # float64 [lane]
     scratch: np.ndarray  # uint32 [lane], free for the player's kernels
     wide_scratch: np.ndarray  # uint64 [2, lane], likewise
@@ -90,6 +91,7 @@ def new_lanes(players: Players, width: int, outcomes: Outcomes, *, compiled_game
         rewards=np.zeros(width),
         terminated=np.zeros(width, bool),
         steps_left=np.zeros(width, np.int32),
+        steps=np.zeros(1, int),
         returns=np.zeros(width),
         scratch=np.zeros(width, np.uint32),
         wide_scratch=np.zeros((2, width), np.uint64),

@@ -61,7 +61,7 @@ def _turn(
     actions: np.ndarray,
 ) -> int:
     """Returns the number of live lanes, or `-1 - slot` for the slot with a bad value."""
-    width = len(lanes.job)
+    width, lanes.steps[0] = len(lanes.job), steps
     if steps:
         for lane in range(count):
             slot = int(lanes.job[lane]) % width

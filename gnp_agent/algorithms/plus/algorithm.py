@@ -1,0 +1,199 @@
+"""The loop of gnp-plus: choose parents, edit them, race the children, and select."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gnp_agent.algorithms.base import Algorithm, check_size
+from gnp_agent.algorithms.plus import syllabus
+from gnp_agent.algorithms.plus.breeding import Breeder, Brood
+from gnp_agent.algorithms.plus.population import Played, joined, sizes, tidy, used_part
+from gnp_agent.algorithms.plus.racing import Race
+from gnp_agent.algorithms.plus.selection import lexicase, ranked, weak_episodes
+from gnp_agent.algorithms.plus.settings import PlusSettings
+from gnp_agent.algorithms.plus.situations import FIRST_OUTCOME, sampled
+from gnp_agent.arena import all_jobs
+from gnp_agent.graph.nodes import Genes, Nodes
+from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.rollout.lanes import Players, new_outcomes
+from gnp_gym.randomness import new_stream
+
+USUAL_BRANCHES, FEWEST_NODES, MOST_NODES = 512, 3, 16
+# A generation has one child for this many episodes spent: small steps first, and large batches later.
+EPISODES_PER_CHILD, FEWEST_CHILDREN, MOST_CHILDREN = 150, 60, 2000
+LEADER_SHARE = 0.2  # of the children
+# With all episodes at hand, graphs first solve them and then shrink: branches cost in full from here on.
+FULL_PRICE_AT = 0.4  # of the budget
+LEXICASE_PRICE = 3.0  # times the price in the ranking
+# A population is given up after this many rounds of all episodes with no gain, or half its life if more.
+PATIENCE, TABULAR_PATIENCE = 10_000, 500
+
+
+class Standing(NamedTuple):
+    """Of one graph."""
+
+    total: float = -np.inf  # of its returns
+    size: int = 0  # its transited branches
+
+    def beats(self, other: "Standing", price: float) -> bool:
+        return (self.total - price * self.size, -self.size) > (other.total - price * other.size, -other.size)
+
+
+class Plus(Algorithm):
+    """Small edits to what a weak episode transited, raced against their parents."""
+
+    name = "gnp-plus"
+    Settings = PlusSettings
+    resizable = ("genes", "played", "keys", "observations")
+    state = (
+        *resizable,
+        *("champion", "champion_uses", "standing", "record", "born", "improved"),
+        *("baseline", "price", "top_price", "credit"),
+    )
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        settings, arena, interface = self.settings, self.arena, self.arena.interface
+        layer = int(interface.outcome_counts.sum()) + len(interface.actions.names)
+        per_function = settings.nodes_per_function or min(
+            max(USUAL_BRANCHES // layer, FEWEST_NODES), MOST_NODES
+        )
+        self.nodes = nodes = Nodes.evenly(arena.reader, per_function, settings.judgment_cap)
+        check_size(max(settings.population, FEWEST_CHILDREN) * nodes.branches * syllabus.FEWEST_SAMPLED)
+        self.breeder, self.complete = Breeder(nodes, settings, self.rng), syllabus.is_complete(arena)
+        self._hashes = self.rng.random(len(interface.judgments))
+        self._best: tuple[list[bytes], Any] = ([], None)
+
+        self.champion, self.champion_uses = self.breeder.founders(1), np.ones(nodes.count, bool)
+        self.standing = Standing()  # of the champion, the best graph of all populations so far
+        self.record, self.born, self.improved = Standing(), 0, 0  # of this population; times are in episodes
+        self.genes, self.keys = self.champion.take([]), np.zeros(0, np.uint64)
+        players = self._players(self.genes)
+        self.played = Played.of(new_outcomes(0, players.marks, players.notes), 0, 0)
+        self.observations = np.zeros(0)  # hashes of those met, until they outnumber the branches
+        self.baseline = 0.0  # the first graphs' mean return
+        self.price = self.top_price = 0.0  # of a transited branch, in return
+        self.credit = 0.0  # episodes set aside for turning the sample over
+
+    @property
+    def tabular(self) -> bool:
+        """Whether a graph could give each observation a branch. Then there is nothing to generalise."""
+        return len(self.observations) <= self.nodes.branches and not self.nodes.continuous.any()
+
+    @property
+    def generation_cost(self) -> int:
+        """The least. A generation shrinks to fit what is left."""
+        return max(1, len(self.keys))
+
+    def generation(self) -> dict[str, float]:
+        arena, before = self.arena, self.arena.spent
+        if not len(self.keys) or self._stagnates():
+            self._found()
+        else:
+            self._meet()
+            race = Race(
+                arena, self._players, self.keys, self.genes, self.played,
+                self.price, self.complete, self.settings.racing, self.rng,
+            )  # fmt: skip
+            if finishers := race.run(self._brood()):
+                self.genes, self.played = joined(self.genes, finishers[0]), joined(self.played, finishers[1])
+                self._select()
+            if not self.complete:
+                self._turn_over(arena.spent - before)
+        return {"best_return": self.standing.total / len(self.keys), "transited_branches": self.standing.size}
+
+    def _players(self, genes: Genes) -> Players:
+        return sampled(self.nodes.players(genes), self.arena.step_limit, self.rng)
+
+    def _play_all(self, keys: np.ndarray) -> Played:
+        shape = (len(self.genes.starts), len(keys))
+        return Played.of(self.arena.play(self._players(self.genes), keys, all_jobs(*shape)), *shape)
+
+    def _found(self) -> None:
+        """Begin with a new population."""
+        first, self.keys = not len(self.keys), syllabus.first_keys(self.arena, self.rng)
+        self.record, self.born = Standing(), self.arena.spent
+        self.genes = self.breeder.founders(self.settings.population)
+        self.played = self._play_all(self.keys)
+        if first:
+            self.baseline = float(self.played.returns.mean())
+        self._select()
+
+    def _stagnates(self) -> bool:
+        arena, episodes = self.arena, len(self.keys)
+        patience = max((TABULAR_PATIENCE if self.tabular else PATIENCE) * episodes, self.improved - self.born)
+        affordable = arena.left >= self.settings.population * episodes
+        return (
+            self.settings.restarts and self.complete and affordable and arena.spent - self.improved > patience
+        )
+
+    def _meet(self) -> None:
+        if self.tabular:
+            hashes = (self.played.situations[..., FIRST_OUTCOME:] * self._hashes).sum(axis=-1)
+            self.observations = np.union1d(self.observations, hashes)
+
+    def _scores(self, size: np.ndarray) -> np.ndarray:
+        """`[graph, episode]`, for lexicase selection."""
+        return self.played.returns - LEXICASE_PRICE * self.price * size[:, None] / len(self.keys)
+
+    def _brood(self) -> Brood:
+        arena, rng, settings, unions = self.arena, self.rng, self.settings, self.played.unions()
+        count = min(max((arena.spent - self.born) // EPISODES_PER_CHILD, FEWEST_CHILDREN), MOST_CHILDREN)
+        count = min(count, arena.left - len(self.keys) + 1)
+        if settings.lexicase:
+            parents = lexicase(self._scores(sizes(unions)), count, new_stream(rng))
+        else:
+            parents = rng.integers(len(unions), size=count)
+        parents *= rng.random(count) >= LEADER_SHARE
+        focus = weak_episodes(self.played.returns * settings.focus, parents, rng)
+        in_use = tidy(self.nodes, self.genes, unions)
+        return self.breeder.edited(
+            Brood(self.genes.take(parents), parents, focus), self.played, in_use, self.tabular
+        )
+
+    def _select(self) -> None:
+        """Keep the leader, in first place, and others that excel somewhere."""
+        arena, settings, returns = self.arena, self.settings, self.played.returns
+        size, gain = sizes(self.played.unions()), returns.mean(axis=1).max() - self.baseline
+        self.price = 0.0 if self.tabular else settings.branch_price * max(0.0, float(gain))
+        if self.complete:
+            self.price *= min(1.0, arena.spent / arena.budget / FULL_PRICE_AT) ** 2
+        self.top_price = max(self.top_price, self.price)
+        order = ranked(returns, size, self.price)
+        if settings.lexicase and len(order) > settings.population:
+            others = lexicase(
+                self._scores(size)[order[1:]], settings.population - 1, new_stream(self.rng), once=True
+            )
+            order = np.append(order[0], order[1:][np.sort(others)])
+        order = order[: settings.population]
+        self.genes, self.played = self.genes.take(order), self.played.take(order)
+        self._crown(self.played.returns.sum(axis=1), size[order])
+
+    def _crown(self, totals: np.ndarray, size: np.ndarray) -> None:
+        if (leader := Standing(float(totals[0]), int(size[0]))).beats(self.record, self.price):
+            self.record, self.improved = leader, self.arena.spent
+        best = int(np.argmax(totals - self.top_price * size)) if self.complete else 0
+        standing = Standing(float(totals[best]), int(size[best]))
+        # Totals from different samples cannot be compared.
+        if not self.complete or standing.beats(self.standing, self.top_price):
+            self.standing, self.champion = standing, self.genes.take([best])
+            self.champion_uses = tidy(self.nodes, self.champion, self.played.take([best]).unions())[0]
+
+    def _turn_over(self, spent_on_children: int) -> None:
+        """Play the population in new episodes, which take the places of the oldest."""
+        arena, graphs = self.arena, len(self.genes.starts)
+        self.credit += syllabus.TURNOVER * spent_on_children
+        wanted, affordable = syllabus.sample_size(arena), int(min(self.credit, arena.left)) // graphs
+        if affordable:
+            self.credit -= affordable * graphs
+            keys = arena.draw(min(affordable, wanted), self.rng)
+            kept = np.arange(max(0, len(self.keys) + len(keys) - wanted), len(self.keys))
+            self.played = joined(self.played.take(kept, axis=1), self._play_all(keys), axis=1)
+            self.keys = np.concatenate([self.keys[kept], keys])
+            self._select()
+
+    def best(self) -> GraphPolicy:
+        """The same object for as long as the graph stays the same, so that it is scored once."""
+        if (genes := [array.tobytes() for array in (*self.champion, self.champion_uses)]) != self._best[0]:
+            self._best = genes, used_part(self.nodes, self.champion, self.champion_uses)
+        return self._best[1]

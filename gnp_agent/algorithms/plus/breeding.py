@@ -1,0 +1,135 @@
+"""Makes the first graphs of gnp-plus, and children that differ from their parents by one edit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gnp_agent.algorithms import branch_sets
+from gnp_agent.algorithms.plus import edits
+from gnp_agent.algorithms.plus.edits import Draft, Odds, Shape, edit
+from gnp_agent.algorithms.plus.population import Played
+from gnp_agent.algorithms.plus.settings import PlusSettings
+from gnp_agent.graph.nodes import Genes, Nodes
+from gnp_gym.compiled import kernel
+from gnp_gym.randomness import new_stream
+
+
+class Weights(NamedTuple):
+    """How often each kind of edit is made, in the order of their numbers."""
+
+    rewire: float = 0.3
+    splice: float = 0.5
+    remember: float = 0.1
+    bypass: float = 0.15
+    single_out: float = 0.4
+    nudge: float = 0.4
+
+
+WEIGHTS, ODDS = Weights(), Odds()
+# While a graph has room to treat each observation on its own, precise edits pay best.
+TABULAR_WEIGHTS, TABULAR_ODDS = Weights(single_out=3.0), Odds(stop=0.1)
+OWN_NODE = 0.5  # where each processing node holds its own values
+
+
+class Brood(NamedTuple):
+    genes: Genes
+    parents: np.ndarray  # int64 [child]
+    focus: np.ndarray  # int64 [child]: the episode that the edit is meant to improve
+
+    def take(self, children: np.ndarray) -> "Brood":
+        return Brood(self.genes.take(children), self.parents[children], self.focus[children])
+
+    def departs(self, genes: Genes, played: Played) -> np.ndarray:
+        """`[child, episode]`: whether the parent transited anything that the child changed."""
+        changed = branch_sets.packed(self.genes.connections != genes.connections[self.parents])
+        touched = (played.transited[self.parents] & changed[:, None]).any(axis=2)
+        return touched | (self.genes.starts != genes.starts[self.parents])[:, None]
+
+
+class Workbench(NamedTuple):
+    kinds: np.ndarray  # int64 [child]
+    branches: np.ndarray  # int64 [child]: where each edit was made
+    taken: np.ndarray  # bool [child, node]
+    used: np.ndarray  # int64, scratch
+    listed: np.ndarray  # int64, scratch
+    stream: np.ndarray
+
+
+@kernel
+def _edit_all(shape: Shape, odds: Odds, brood: Brood, played: Played, bench: Workbench) -> None:
+    for child in range(len(brood.parents)):
+        parent, taken, count = brood.parents[child], bench.taken[child], 0
+        for node in range(len(taken)):
+            bench.used[count] = node
+            count += taken[node]
+        draft = Draft(
+            brood.genes.connections[child],
+            brood.genes.starts[child:],
+            taken,
+            bench.used[:count],
+            played.transited[parent],
+            played.situations[parent],
+            bench.listed,
+            bench.stream,
+        )
+        bench.branches[child] = edit(shape, draft, odds, bench.kinds[child], brood.focus[child])
+
+
+class Breeder:
+    def __init__(self, nodes: Nodes, settings: PlusSettings, rng: np.random.Generator) -> None:
+        interface, self.nodes, self.settings, self.rng = nodes.reader.interface, nodes, settings, rng
+        self.shape = Shape(
+            nodes.functions,
+            np.append(nodes.first_branch, nodes.branches),
+            int(nodes.judges.sum()),
+            len(interface.judgments),
+            len(interface.actions.names),
+            nodes.judgment_cap,
+        )
+
+    def founders(self, count: int) -> Genes:
+        """Graphs of one judgment, whose outcomes lead to random actions and back."""
+        nodes, shape = self.nodes, self.shape
+        starts = self.rng.integers(shape.judgments, size=count)
+        connections = shape.judgment_nodes + self.rng.integers(shape.actions, size=(count, nodes.branches))
+        connections[:, ~nodes.judges[nodes.owner]] = starts[:, None]
+        genes = nodes.genes(connections)
+        genes.starts[:] = starts
+        return genes
+
+    def _chances(self, tabular: bool) -> tuple[np.ndarray, Odds]:
+        """The running total of the kinds' chances, and the odds within an edit."""
+        weights, odds = (TABULAR_WEIGHTS, TABULAR_ODDS) if tabular else (WEIGHTS, ODDS)
+        settings, totals = self.settings, np.array(weights)
+        totals[[edits.SPLICE, edits.SINGLE_OUT, edits.NUDGE]] *= (
+            settings.splicing,
+            settings.singling_out,
+            self.nodes.has_numbers,
+        )
+        return totals.cumsum() / totals.sum(), odds._replace(
+            own_node=OWN_NODE * self.nodes.reader.interface.actions.adjustable,
+            condition=odds.condition * settings.splicing,
+            redirect=odds.redirect * settings.redirecting,
+        )
+
+    def edited(self, brood: Brood, played: Played, in_use: np.ndarray, tabular: bool) -> Brood:
+        """These copies of parents after one edit each, without those that it left as they were."""
+        nodes, parents, children = self.nodes, brood.parents, np.arange(len(brood.parents))
+        (ladder, odds), before = self._chances(tabular), brood.genes.connections.copy()
+        bench = Workbench(
+            ladder[:-1].searchsorted(self.rng.random(len(parents)), "right"),
+            np.zeros_like(parents),
+            in_use[parents],
+            np.zeros(nodes.count + 1, int),
+            np.zeros(nodes.branches + edits.MOST_RIVALS, int),
+            new_stream(self.rng),
+        )
+        _edit_all(self.shape, odds, brood, played, bench)
+        targets, nudged = brood.genes.connections[children, bench.branches], bench.kinds == edits.NUDGE
+        if nodes.has_numbers:
+            # A newly claimed node would otherwise always bring the same numbers.
+            chosen = nudged | ~in_use[parents, targets]
+            holders = np.where(nudged, nodes.owner[bench.branches], targets)
+            nodes.nudge(brood.genes, children[chosen], holders[chosen], self.rng)
+        changed = np.flatnonzero(nudged | (targets != before[children, bench.branches]))
+        return brood.take(changed) if len(changed) else brood

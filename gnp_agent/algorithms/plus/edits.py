@@ -1,0 +1,238 @@
+"""The mutations of gnp-plus, compiled. Each changes what a parent transited, and may claim unused nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from gnp_agent.algorithms.plus.situations import FIRST_OUTCOME, KEPT, NODE
+from gnp_gym.compiled import inline, subroutine
+from gnp_gym.randomness import below, fraction
+
+REWIRE, SPLICE, REMEMBER, BYPASS, SINGLE_OUT, NUDGE = range(6)
+NONE = -1
+MOST_RIVALS = 64
+
+
+class Shape(NamedTuple):
+    """The nodes that all graphs share, in the paper's layout."""
+
+    functions: np.ndarray  # int64 [node]
+    first_branch: np.ndarray  # int64 [node + 1]
+    judgment_nodes: int
+    judgments: int
+    actions: int
+    judgment_cap: int
+
+
+class Odds(NamedTuple):
+    """The chances of the choices within an edit."""
+
+    jump: float = 0.15  # a new target is any node in use, not an action
+    own_node: float = 0.0  # an action gets a node of its own, even if an equal one exists
+    detour: float = 0.35  # an action does not return to the start
+    invert: float = 0.2  # a splice changes all outcomes but one
+    remember: float = 0.4  # singling out ends by remembering
+    stop: float = 0.6  # singling out stops early, at each judgment
+    other_action: float = 0.3  # remembering also changes the action
+    condition: float = 0.3  # remembering changes the next step on one outcome only
+    redirect: float = 0.3  # every branch to the old target follows the edited one
+
+
+class Draft(NamedTuple):
+    """One child while it is edited, and what its parent did."""
+
+    connections: np.ndarray  # uint16 [branch]
+    start: np.ndarray  # uint16 [1]
+    taken: np.ndarray  # bool [node]: not free to be claimed
+    used: np.ndarray  # int64: the nodes that the parent transited
+    transited: np.ndarray  # uint64 [episode, word]
+    situations: np.ndarray  # uint16 [episode, KEPT, FIRST_OUTCOME + judgment]
+    listed: np.ndarray  # int64, scratch
+    stream: np.ndarray
+
+
+@inline
+def _holds(bits: np.ndarray, branch: int) -> bool:
+    return bool(bits[branch >> 6] >> uint64(branch & 63) & uint64(1))
+
+
+@inline
+def _any_branch(shape: Shape, draft: Draft, node: int) -> int:
+    first = shape.first_branch[node]
+    return first + below(draft.stream, shape.first_branch[node + 1] - first)
+
+
+@subroutine
+def _claim(shape: Shape, draft: Draft, function: int, target: int) -> int:
+    """A free node with this function, with all its branches led to `target`; or NONE."""
+    first, end, stride = function, shape.judgment_nodes, shape.judgments
+    if function >= shape.judgments:
+        first, end, stride = end + function - shape.judgments, len(shape.functions), shape.actions
+    for node in range(first, end, stride):
+        if not draft.taken[node]:
+            draft.taken[node] = True
+            for branch in range(shape.first_branch[node], shape.first_branch[node + 1]):
+                draft.connections[branch] = target
+            return node
+    return NONE
+
+
+@subroutine
+def _new_target(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
+    """Mostly an action, after which the walk starts over."""
+    elsewhere = draft.used[below(draft.stream, len(draft.used))]
+    if fraction(draft.stream) < odds.jump:
+        return elsewhere
+    function, after = shape.judgments + below(draft.stream, shape.actions), np.int64(draft.start[0])
+    if fraction(draft.stream) < odds.detour:
+        beyond = np.int64(draft.connections[_any_branch(shape, draft, old)])
+        after = (old, elsewhere, beyond)[below(draft.stream, 3)]
+    if fraction(draft.stream) >= odds.own_node:
+        for node in draft.used:
+            same = shape.functions[node] == function and draft.connections[shape.first_branch[node]] == after
+            if same and node != old:
+                return node
+    node = _claim(shape, draft, function, after)
+    return elsewhere if node == NONE else node
+
+
+@subroutine
+def _splice(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
+    """A new judgment that still leads to `old` on all its outcomes but one."""
+    target = _new_target(shape, draft, odds, old)
+    usual, exception = (target, old) if fraction(draft.stream) < odds.invert else (old, target)
+    node = _claim(shape, draft, below(draft.stream, shape.judgments), usual)
+    if node == NONE:
+        return target
+    draft.connections[_any_branch(shape, draft, node)] = exception
+    return node
+
+
+@subroutine
+def _remember(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
+    """An action with a node of its own, so that the step after it can differ from others."""
+    if old < shape.judgment_nodes:
+        return _new_target(shape, draft, odds, old)
+    after, function = np.int64(draft.connections[shape.first_branch[old]]), shape.functions[old]
+    if fraction(draft.stream) < odds.other_action:
+        function = shape.judgments + below(draft.stream, shape.actions)
+    if fraction(draft.stream) < odds.condition:
+        after = _splice(shape, draft, odds, after)
+    else:
+        after = _new_target(shape, draft, odds, after)
+    node = _claim(shape, draft, function, after)
+    return after if node == NONE else node
+
+
+@subroutine
+def _last_judgment(shape: Shape, draft: Draft, situation: np.ndarray) -> tuple[int, int]:
+    """The branch that settles the action in a situation, or NONE; and how many judgments come to it."""
+    node, branch, depth = np.int64(situation[NODE]) - 1, NONE, 0
+    while 0 <= node < shape.judgment_nodes and depth < shape.judgment_cap:
+        branch = shape.first_branch[node] + situation[FIRST_OUTCOME + shape.functions[node]]
+        node, depth = np.int64(draft.connections[branch]), depth + 1
+    return branch, depth
+
+
+@inline
+def _rival_outcome(draft: Draft, index: int, judgment: int) -> int:
+    episode, kept = divmod(draft.listed[index], KEPT)
+    return draft.situations[episode, kept, FIRST_OUTCOME + judgment]
+
+
+@subroutine
+def _list_rivals(shape: Shape, draft: Draft, branch: int) -> int:
+    """List the situations that this branch settles, and return their number."""
+    count, episodes = 0, len(draft.transited)
+    first = below(draft.stream, episodes)
+    for offset in range(episodes):
+        episode = (first + offset) % episodes
+        if count + KEPT <= MOST_RIVALS and _holds(draft.transited[episode], branch):
+            for kept in range(KEPT):
+                draft.listed[count] = episode * KEPT + kept
+                count += _last_judgment(shape, draft, draft.situations[episode, kept])[0] == branch
+    return count
+
+
+@subroutine
+def _single_out(
+    shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray, branch: int, room: int
+) -> None:
+    """Add the judgments that tell a situation from the others on its branch, and change its action alone."""
+    old, rivals = np.int64(draft.connections[branch]), _list_rivals(shape, draft, branch)
+    for _ in range(room):
+        best, most = 0, 0.0
+        for judgment in range(shape.judgments):
+            apart = 0
+            for index in range(rivals):
+                apart += _rival_outcome(draft, index, judgment) != situation[FIRST_OUTCOME + judgment]
+            merit = apart * (1 + fraction(draft.stream))
+            if merit > most:
+                best, most = judgment, merit
+        node = _claim(shape, draft, best, old) if most and fraction(draft.stream) >= odds.stop else NONE
+        if node == NONE:
+            break
+        outcome, left = situation[FIRST_OUTCOME + best], 0
+        draft.connections[branch], branch = node, shape.first_branch[node] + outcome
+        for index in range(rivals):
+            alike = _rival_outcome(draft, index, best) == outcome
+            draft.listed[left] = draft.listed[index]
+            left += alike
+        rivals = left
+    if fraction(draft.stream) < odds.remember:
+        draft.connections[branch] = _remember(shape, draft, odds, old)
+    else:
+        draft.connections[branch] = _new_target(shape, draft, odds, old)
+
+
+@subroutine
+def _choose_branch(shape: Shape, draft: Draft, focus: int) -> int:
+    """A branch of the focus episode; more likely one that other episodes do without."""
+    count = 0
+    for node in draft.used:
+        for branch in range(shape.first_branch[node], shape.first_branch[node + 1]):
+            draft.listed[count] = branch
+            count += _holds(draft.transited[focus], branch)
+    for _ in range(3):
+        branch = draft.listed[below(draft.stream, count)]
+        if not _holds(draft.transited[below(draft.stream, len(draft.transited))], branch):
+            break
+    return branch
+
+
+@subroutine
+def _redirect(shape: Shape, draft: Draft, old: int, new: int) -> None:
+    for node in draft.used:
+        for branch in range(shape.first_branch[node], shape.first_branch[node + 1]):
+            if draft.connections[branch] == old:
+                draft.connections[branch] = new
+    if draft.start[0] == old:
+        draft.start[0] = new
+
+
+@inline
+def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, focus: int) -> int:
+    """Edit a branch that the parent transited in the focus episode, and return that branch."""
+    if kind == SINGLE_OUT:
+        filled = 1
+        while filled < KEPT and draft.situations[focus, filled, NODE]:
+            filled += 1
+        situation = draft.situations[focus, below(draft.stream, filled)]
+        branch, depth = _last_judgment(shape, draft, situation)
+        if branch != NONE:
+            _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1 - depth)
+            return branch
+    branch = _choose_branch(shape, draft, focus)
+    old = np.int64(draft.connections[branch])
+    if kind == SPLICE:
+        draft.connections[branch] = _splice(shape, draft, odds, old)
+    elif kind == REMEMBER:
+        draft.connections[branch] = _remember(shape, draft, odds, old)
+    elif kind == BYPASS:
+        draft.connections[branch] = draft.connections[_any_branch(shape, draft, old)]
+    elif kind != NUDGE:
+        draft.connections[branch] = _new_target(shape, draft, odds, old)
+    if fraction(draft.stream) < odds.redirect:
+        _redirect(shape, draft, old, np.int64(draft.connections[branch]))
+    return branch

@@ -1,0 +1,28 @@
+"""Which episodes gnp-plus trains on: all that there are, or a sample that grows and turns over."""
+
+import math
+
+import numpy as np
+
+from gnp_agent.arena import Arena
+
+MOST_LISTED = 1000
+FEWEST_SAMPLED, MOST_SAMPLED = 10, 400
+SAMPLE_DIVISOR = 4
+# Episodes spent on playing the population in new ones, for each episode spent on children.
+TURNOVER = 0.25
+
+
+def is_complete(arena: Arena) -> bool:
+    return (arena.listed_episodes or math.inf) <= MOST_LISTED
+
+
+def first_keys(arena: Arena, rng: np.random.Generator) -> np.ndarray:
+    if is_complete(arena):
+        return np.arange(arena.listed_episodes, dtype=np.uint64)
+    return arena.draw(FEWEST_SAMPLED, rng)
+
+
+def sample_size(arena: Arena) -> int:
+    """Gains get smaller as a run goes on, so it takes more episodes to tell them from luck."""
+    return min(max(math.isqrt(arena.spent) // SAMPLE_DIVISOR, FEWEST_SAMPLED), MOST_SAMPLED)
