@@ -16,6 +16,8 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+VECTOR = 32  # lanes in the widest vector instruction
+
 # Without numba's runtime there is no reference counting, which would cost more than most kernels do.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -48,6 +50,12 @@ def subroutine(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A subroutine that is copied into the loops that call it."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[return-value]
+
+
+@inline
+def whole_vectors(count: int, lanes: int) -> int:
+    """How many lanes a loop that only computes should take: idle ones cost nothing if they fill a vector."""
+    return min((count + VECTOR - 1) & -VECTOR, lanes)
 
 
 @functools.cache

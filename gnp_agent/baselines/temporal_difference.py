@@ -102,7 +102,7 @@ def _pick(learning: Learning, first: uint32, bits: uint64) -> uint32:
 def choose(learning: Learning, lanes: Lanes, count: int) -> None:
     """Pick epsilon-greedy actions, and with them update the values of the step before."""
     table, stream = learning.table, learning.table.stream[0]
-    states, slots, cells = lanes.wide_scratch[0], lanes.wide_scratch[1], lanes.scratch
+    states, slots, cells = lanes.wide_scratch[0], lanes.wide_scratch[1], lanes.scratch[0]
     for lane in range(count):
         slots[lane] = _slot(lanes, lane)
     for agent in range(len(lanes.actions)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gnp_agent.graph.walk import Graphs, node_entries, walk
+from gnp_agent.graph.walk import Layout, graphs_of, node_entries, outcome_bits, walk
 from gnp_agent.interface import Reader, require
 from gnp_agent.rollout.lanes import Players
 
@@ -52,8 +52,15 @@ class Nodes:
         self.owner = np.repeat(np.arange(self.count), self.branch_counts)  # the node of each branch
         # With adjustable actions, each node has its own entry in its graph's table of actions.
         emits = np.arange(self.count) if interface.actions.adjustable else self.action
-        entries = node_entries(self.first_branch, self.judges, np.minimum(self.functions, judgments))
-        self._tables = (entries, emits[self.owner].astype(np.uint16))
+        entries = node_entries(self.first_branch, np.minimum(self.functions, judgments))
+        self._layout = Layout(
+            entries,
+            emits[self.owner].astype(np.uint16),
+            entries[~self.judges],
+            np.where(self.continuous[self.owner], self.owner, -1),
+            outcome_bits(interface.outcome_counts, interface.continuous),
+            judgment_cap,
+        )
 
     @classmethod
     def evenly(cls, reader: Reader, per_function: int, judgment_cap: int | None = None) -> Self:
@@ -78,11 +85,10 @@ class Nodes:
         )
 
     def players(self, genes: Genes) -> Players:
-        thresholds = genes.thresholds if genes.thresholds.shape[2] else None
         actions = self.reader.interface.actions
         return Players(
             self.reader,
-            Graphs(*self._tables, genes.connections, thresholds, self.continuous, self.judgment_cap),
+            graphs_of(self._layout, genes.connections, genes.thresholds),
             walk,
             marks=-(-self.branches // 64) * 64,  # whole words, for bit sets
             first_memory=genes.starts,

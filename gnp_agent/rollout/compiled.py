@@ -7,11 +7,11 @@ import numpy as np
 from numpy import uint64
 
 from gnp_agent.rollout.lanes import Jobs, Lanes, Outcomes, Players, begin, new_lanes, new_outcomes, retire
-from gnp_gym.compiled import bind, inline
+from gnp_gym.compiled import bind, inline, whole_vectors
 from gnp_gym.game import TALLY, Game
 
 # Enough lanes to fill vector instructions, and few enough to stay in the processor's caches.
-LANES = 512
+LANES = 480
 SNAPSHOT_GAP = 8
 
 # Bound to a game's and a player's kernels.
@@ -52,7 +52,7 @@ def _copy_episode(source: Any, source_lane: int, target: Any, lane: int) -> None
 def _compare(now: np.ndarray, then: np.ndarray, count: int, differs: np.ndarray) -> None:
     for row in range(len(now)):
         for lane in range(count):
-            differs[lane] |= now[row, lane] != then[row, lane]
+            differs[lane] |= now[row, lane] ^ then[row, lane]
 
 
 @inline
@@ -60,10 +60,11 @@ def _skip_cycles(
     batch: Any, lanes: Lanes, count: int, period: int, earlier: Snapshot, outcomes: Outcomes
 ) -> None:
     """A job that is back in its state of `period` steps ago only repeats itself, so add up the repeats."""
-    for lane in range(count):
+    padded = whole_vectors(count, len(lanes.job))
+    for lane in range(padded):
         earlier.differs[lane] = 0
-    _compare(batch.pieces, earlier.pieces, count, earlier.differs)
-    _compare(lanes.memory, earlier.memory, count, earlier.differs)
+    _compare(batch.pieces, earlier.pieces, padded, earlier.differs)
+    _compare(lanes.memory, earlier.memory, padded, earlier.differs)
     for lane in range(count):
         if not earlier.differs[lane]:
             cycles = lanes.steps_left[lane] // period

@@ -13,6 +13,8 @@ import numpy as np
 from gnp_agent.interface import Reader
 from gnp_gym.compiled import inline
 
+SCRATCH_ROWS = 19
+
 
 class Lanes(NamedTuple):
     judgments: np.ndarray  # [agent, judgment, lane]: outcomes, then one more row that is always 0
@@ -26,7 +28,7 @@ class Lanes(NamedTuple):
     steps_left: np.ndarray  # int32 [lane]; 0 once the episode has ended, for whatever reason
     steps: np.ndarray  # int64 [1]: since the live lanes began, which they do together
     returns: np.ndarray  # float64 [lane]
-    scratch: np.ndarray  # uint32 [lane], free for the player's kernels
+    scratch: np.ndarray  # uint32 [SCRATCH_ROWS, lane], free for the player's kernels
     wide_scratch: np.ndarray  # uint64 [2, lane], likewise
     marks: np.ndarray  # uint8 [job, mark]: what the player used in each job
     notes: np.ndarray  # uint16 [job, note]: whatever else it keeps of each
@@ -93,7 +95,7 @@ def new_lanes(players: Players, width: int, outcomes: Outcomes, *, compiled_game
         steps_left=np.zeros(width, np.int32),
         steps=np.zeros(1, int),
         returns=np.zeros(width),
-        scratch=np.zeros(width, np.uint32),
+        scratch=np.zeros((SCRATCH_ROWS, width), np.uint32),
         wide_scratch=np.zeros((2, width), np.uint64),
         marks=outcomes.marks,
         notes=outcomes.notes,

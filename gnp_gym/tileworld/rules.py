@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import int16, uint16, uint64
 
-from gnp_gym.compiled import inline, kernel
+from gnp_gym.compiled import inline, kernel, whole_vectors
 from gnp_gym.randomness import draw_below
 
 FLOOR, OBSTACLE, TILE, HOLE, AGENT = range(5)
@@ -23,6 +23,7 @@ STEP_REWARD, DROP_REWARD, APPROACH_REWARD = -3, 100, 20
 # Rows and columns of obstacle around each board: an agent reads at most two cells ahead.
 MARGIN = 2
 MAX_SIDE = 250  # so that a cell's index fits 16 bits
+MAX_CELLS = 2**32 - 1  # in all boards together
 
 # `pieces` has two counts, then a few rows for each agent, each tile and each hole.
 DROPPED, TILES_LEFT, FIRST_AGENT = range(3)
@@ -36,14 +37,13 @@ GONE = 1000  # the row of a dropped tile or a filled hole: farther than anything
 # A sighting is a piece's distance above four bits: its direction, and for a tile the direction to its hole.
 DISTANCE_SHIFT, DIRECTION_BITS = 4, 0xF
 UNSEEN = 2 * MAX_SIDE << DISTANCE_SHIFT
-VECTOR = 16  # lanes in a vector instruction
 
 
 class Batch(NamedTuple):
     boards: np.ndarray  # uint8 [lane, cell]: row after row, margin included
     pieces: np.ndarray  # int16 [row, lane]; tiles and holes stay in row-major order, which breaks ties
     scratch: np.ndarray  # int16 [3, lane]
-    pushers: np.ndarray  # int64 [lane], more scratch
+    cells: np.ndarray  # uint32 [3, lane], more scratch
     width: int  # of a board, margin included
     agents: int
     tiles: int  # at most; the spare ones are GONE
@@ -61,12 +61,22 @@ class Layouts(NamedTuple):
 def allocate(lanes: int, rows: int, columns: int, agents: int, tiles: int, holes: int) -> Batch:
     """An empty batch for maps of this size."""
     width = columns + 2 * MARGIN
-    boards = np.zeros((lanes, (rows + 2 * MARGIN) * width), np.uint8)
+    cells = (rows + 2 * MARGIN) * width
+    if lanes * cells > MAX_CELLS:
+        raise ValueError(f"at most {MAX_CELLS // cells:,} worlds of this size fit one batch, not {lanes:,}")
+    boards = np.zeros((lanes, cells), np.uint8)
     pieces = np.zeros(
         (FIRST_AGENT + AGENT_ROWS * agents + TILE_ROWS * tiles + HOLE_ROWS * holes, lanes), int16
     )
     return Batch(
-        boards, pieces, np.zeros((3, lanes), int16), np.zeros(lanes, np.int64), width, agents, tiles, holes
+        boards,
+        pieces,
+        np.zeros((3, lanes), int16),
+        np.zeros((3, lanes), np.uint32),
+        width,
+        agents,
+        tiles,
+        holes,
     )
 
 
@@ -191,49 +201,54 @@ def _push(batch: Batch, lane: int, agent: int) -> int:
 
 @inline
 def _find_cells(batch: Batch, count: int, agent: int, cells: np.ndarray) -> None:
-    row, column = batch.pieces[agent + ROW], batch.pieces[agent + COLUMN]
+    """As indices into all boards together."""
+    row, column, size = batch.pieces[agent + ROW], batch.pieces[agent + COLUMN], batch.boards.shape[1]
     for lane in range(count):
-        cells[lane] = row[lane] * batch.width + column[lane]
+        cells[lane] = lane * size + uint16(row[lane] * batch.width + column[lane])
 
 
 @inline
 def _act(batch: Batch, count: int, agent: int, actions: np.ndarray, rewards: np.ndarray) -> None:
     """For the agent with this first row."""
-    boards, pieces = batch.boards, batch.pieces
+    boards, pieces, padded = batch.boards.reshape(-1), batch.pieces, whole_vectors(count, len(batch.boards))
     row, column, heading = pieces[agent + ROW], pieces[agent + COLUMN], pieces[agent + HEADING]
-    cells, strides, found = batch.scratch[0], batch.scratch[1], batch.scratch[2]
-    _find_cells(batch, count, agent, cells)
-    for lane in range(count):
+    strides, found = batch.scratch[0], batch.scratch[1]
+    here, ahead, beyond = batch.cells[0], batch.cells[1], batch.cells[2]
+    _find_cells(batch, padded, agent, here)
+    for lane in range(padded):
         heading[lane] = (heading[lane] + (actions[lane] == TURN_RIGHT) - (actions[lane] == TURN_LEFT)) & 3
-    for lane in range(count):
+    for lane in range(padded):
         # An agent that does not move finds itself ahead, and so is blocked.
         strides[lane] = _stride(heading[lane], batch.width, 1) * (actions[lane] == MOVE)
+    for lane in range(padded):
+        ahead[lane], beyond[lane] = here[lane] + strides[lane], here[lane] + 2 * strides[lane]
     for lane in range(count):
-        here, stride, board = cells[lane], strides[lane], boards[lane]
-        found[lane] = board[uint16(here + stride)] + board[uint16(here + 2 * stride)] * 0x10
+        found[lane] = boards[ahead[lane]] + boards[beyond[lane]] * 8
+    for lane in range(padded):
+        first, second = int16(found[lane] & 7), int16(found[lane] >> 3)
+        found[lane] = pushes = (first == TILE) & ((second == FLOOR) | (second == HOLE))
+        strides[lane] *= pushes | (first == FLOOR)
+    pushers, pushing = beyond, uint64(0)
     for lane in range(count):
-        ahead, beyond = int16(found[lane] & 0xF), int16(found[lane] >> 4)
-        found[lane] = pushes = (ahead == TILE) & ((beyond == FLOOR) | (beyond == HOLE))
-        strides[lane] *= pushes | (ahead == FLOOR)
-    pushing = uint64(0)
-    for lane in range(count):
-        batch.pushers[pushing] = lane
+        pushers[pushing] = lane
         pushing += uint64(found[lane])
-    for lane in batch.pushers[:pushing]:
-        rewards[lane] += _push(batch, lane, agent)
+    for lane in pushers[:pushing]:
+        rewards[lane] += _push(batch, np.int64(lane), agent)
+    for lane in range(padded):
+        ahead[lane] = here[lane] + strides[lane]
     for lane in range(count):
-        here, stride = cells[lane], strides[lane]
-        boards[lane, uint16(here)] = FLOOR
-        boards[lane, uint16(here + stride)] = AGENT
-    for lane in range(count):
+        source, target = here[lane], ahead[lane]
+        boards[source] = FLOOR
+        boards[target] = AGENT
+    for lane in range(padded):
         row[lane] += (strides[lane] > 1) - (strides[lane] < -1)
-    for lane in range(count):
+    for lane in range(padded):
         column[lane] += (strides[lane] == 1) - (strides[lane] == -1)
 
 
 @kernel
 def step(batch: Batch, count: int, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray) -> None:
-    """Play `actions[agent, lane]` in the first `count` lanes."""
+    """Play `actions[agent, lane]` in the first `count` lanes. The others are left in no useful state."""
     for lane in range(count):
         rewards[lane] = STEP_REWARD
     for agent in range(batch.agents):
@@ -245,22 +260,23 @@ def step(batch: Batch, count: int, actions: np.ndarray, rewards: np.ndarray, ter
 @inline
 def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
     """J1 to J4, for the agent with this first row."""
-    boards, width, heading = batch.boards, batch.width, batch.pieces[agent + HEADING]
-    cells, rings = batch.scratch[0], batch.scratch[1]
-    _find_cells(batch, count, agent, cells)
+    heading, padded = batch.pieces[agent + HEADING], whole_vectors(count, len(batch.boards))
+    cells, rings, boards, width = batch.cells[0], batch.scratch[0], batch.boards.reshape(-1), batch.width
+    _find_cells(batch, padded, agent, cells)
+    for lane in range(padded):
+        cells[lane] -= width
+    # Each neighbour has the same index in its own view as the northern one has in all boards.
+    east, south, west = boards[width + 1 :], boards[2 * width :], boards[width - 1 :]
     for lane in range(count):
-        # The four neighbours, clockwise from north, in four bits each.
-        here, board = uint16(cells[lane]), boards[lane]
-        north, south = board[uint64(here - width)], board[uint64(here + width)]
-        rings[lane] = (
-            north + board[uint64(here + 1)] * 0x10 + south * 0x100 + board[uint64(here - 1)] * 0x1000
-        )
-    for lane in range(count):
+        # The four neighbours, clockwise from north, in three bits each.
+        cell = cells[lane]
+        rings[lane] = boards[cell] + 8 * (east[cell] + 8 * (south[cell] + 8 * west[cell]))
+    for lane in range(padded):
         ring = uint16(rings[lane])
-        ring = uint16(ring >> 8 | ring << 8) if heading[lane] & 2 else ring
-        ring = uint16(ring >> 4 | ring << 12) if heading[lane] & 1 else ring
-        seen[FORWARD, lane], seen[RIGHT, lane] = ring & 0xF, ring >> 4 & 0xF
-        seen[BACKWARD, lane], seen[LEFT, lane] = ring >> 8 & 0xF, ring >> 12
+        ring = uint16((ring >> 6 | ring << 6) & 0xFFF) if heading[lane] & 2 else ring
+        ring = uint16(ring >> 3 | ring << 9) if heading[lane] & 1 else ring
+        seen[FORWARD, lane], seen[RIGHT, lane] = ring & 7, ring >> 3 & 7
+        seen[BACKWARD, lane], seen[LEFT, lane] = ring >> 6 & 7, ring >> 9 & 7
 
 
 @inline
@@ -268,8 +284,7 @@ def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
     """J5 to J8, for the agent with this first row."""
     pieces, heading = batch.pieces, batch.pieces[agent + HEADING]
     nearest_tile, second_tile, nearest_hole = batch.scratch[0], batch.scratch[1], batch.scratch[2]
-    # Idle lanes cost nothing if they complete a vector.
-    padded = min((count + VECTOR - 1) & -VECTOR, len(heading))
+    padded = whole_vectors(count, len(heading))
     for lane in range(padded):
         nearest_tile[lane] = second_tile[lane] = nearest_hole[lane] = UNSEEN
     for tile in range(_tile(batch, 0), _hole(batch, 0), TILE_ROWS):
@@ -288,7 +303,7 @@ def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
             north, east = _offset(pieces, agent, hole, lane)
             sighting, nearest = _sighting(north, east, heading[lane]), nearest_hole[lane]
             nearest_hole[lane] = sighting if _nearer(sighting, nearest) else nearest
-    for lane in range(count):
+    for lane in range(padded):
         nearest, second, to_hole = nearest_tile[lane], second_tile[lane], nearest_hole[lane]
         seen[4, lane] = int16(nearest & 3) if nearest < UNSEEN else int16(NONE)
         seen[5, lane] = int16(to_hole & 3) if to_hole < UNSEEN else int16(NONE)
