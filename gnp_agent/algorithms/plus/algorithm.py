@@ -6,12 +6,13 @@ import numpy as np
 
 from gnp_agent.algorithms.base import Algorithm, check_size
 from gnp_agent.algorithms.plus import syllabus
+from gnp_agent.algorithms.plus.aims import TALLIES
 from gnp_agent.algorithms.plus.breeding import Breeder, Brood
 from gnp_agent.algorithms.plus.population import Played, joined, sizes, tidy, used_part
 from gnp_agent.algorithms.plus.racing import Race
 from gnp_agent.algorithms.plus.selection import lexicase, ranked, weak_episodes
 from gnp_agent.algorithms.plus.settings import PlusSettings
-from gnp_agent.algorithms.plus.situations import FIRST_OUTCOME, sampled
+from gnp_agent.algorithms.plus.situations import hashes, sampled
 from gnp_agent.arena import all_jobs
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.graph.policy import GraphPolicy
@@ -48,7 +49,7 @@ class Plus(Algorithm):
     state = (
         *resizable,
         *("champion", "champion_uses", "standing", "record", "born", "improved"),
-        *("baseline", "price", "top_price", "credit"),
+        *("baseline", "price", "top_price", "credit", "tried"),
     )
 
     def __init__(self, *arguments: Any) -> None:
@@ -61,7 +62,6 @@ class Plus(Algorithm):
         self.nodes = nodes = Nodes.evenly(arena.reader, per_function, settings.judgment_cap)
         check_size(max(settings.population, FEWEST_CHILDREN) * nodes.branches * syllabus.FEWEST_SAMPLED)
         self.breeder, self.complete = Breeder(nodes, settings, self.rng), syllabus.is_complete(arena)
-        self._hashes = self.rng.random(len(interface.judgments))
         self._best: tuple[list[bytes], Any] = ([], None)
 
         self.champion, self.champion_uses = self.breeder.founders(1), np.ones(nodes.count, bool)
@@ -70,7 +70,8 @@ class Plus(Algorithm):
         self.genes, self.keys = self.champion.take([]), np.zeros(0, np.uint64)
         players = self._players(self.genes)
         self.played = Played.of(new_outcomes(0, players.marks, players.notes), 0, 0)
-        self.observations = np.zeros(0)  # hashes of those met, until they outnumber the branches
+        self.observations = np.zeros(0, int)  # hashes of those met, until they outnumber the branches
+        self.tried = np.zeros(TALLIES, np.float32)  # how often each aim was, in a tabular search
         self.baseline = 0.0  # the first graphs' mean return
         self.price = self.top_price = 0.0  # of a transited branch, in return
         self.credit = 0.0  # episodes set aside for turning the sample over
@@ -93,7 +94,7 @@ class Plus(Algorithm):
             self._meet()
             race = Race(
                 arena, self._players, self.keys, self.genes, self.played,
-                self.price, self.complete, self.settings.racing, self.rng,
+                self.price, self.complete, self.settings.racing, self.rng, self.tabular
             )  # fmt: skip
             if finishers := race.run(self._brood()):
                 self.genes, self.played = joined(self.genes, finishers[0]), joined(self.played, finishers[1])
@@ -129,8 +130,7 @@ class Plus(Algorithm):
 
     def _meet(self) -> None:
         if self.tabular:
-            hashes = (self.played.situations[..., FIRST_OUTCOME:] * self._hashes).sum(axis=-1)
-            self.observations = np.union1d(self.observations, hashes)
+            self.observations = np.union1d(self.observations, hashes(self.played.situations))
 
     def _scores(self, size: np.ndarray) -> np.ndarray:
         """`[graph, episode]`, for lexicase selection."""
@@ -146,9 +146,8 @@ class Plus(Algorithm):
             parents = rng.integers(len(unions), size=count)
         parents *= rng.random(count) >= LEADER_SHARE
         focus = weak_episodes(self.played.returns * settings.focus, parents, rng)
-        in_use = tidy(self.nodes, self.genes, unions)
-        return self.breeder.edited(
-            Brood(self.genes.take(parents), parents, focus), self.played, in_use, self.tabular
+        return self.breeder.children(
+            self.genes, self.played, parents, focus, self.tried if self.tabular else None
         )
 
     def _select(self) -> None:

@@ -6,9 +6,11 @@ import numpy as np
 
 from gnp_agent.algorithms import branch_sets
 from gnp_agent.algorithms.plus import edits
+from gnp_agent.algorithms.plus.aims import Aims, fresh_aims, random_aims
 from gnp_agent.algorithms.plus.edits import Draft, Odds, Shape, edit
-from gnp_agent.algorithms.plus.population import Played
+from gnp_agent.algorithms.plus.population import Played, tidy
 from gnp_agent.algorithms.plus.settings import PlusSettings
+from gnp_agent.algorithms.plus.situations import NODE
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_gym.compiled import kernel
 from gnp_gym.randomness import new_stream
@@ -27,7 +29,7 @@ class Weights(NamedTuple):
 
 WEIGHTS, ODDS = Weights(), Odds()
 # While a graph has room to treat each observation on its own, precise edits pay best.
-TABULAR_WEIGHTS, TABULAR_ODDS = Weights(single_out=3.0), Odds(stop=0.1)
+TABULAR_WEIGHTS, TABULAR_ODDS = Weights(single_out=3.0), Odds(stop=0.1, detour=0.2, opening=0.5)
 OWN_NODE = 0.5  # where each processing node holds its own values
 
 
@@ -48,8 +50,10 @@ class Brood(NamedTuple):
 
 class Workbench(NamedTuple):
     kinds: np.ndarray  # int64 [child]
+    aims: Aims
+    in_use: np.ndarray  # bool [parent, node]
     branches: np.ndarray  # int64 [child]: where each edit was made
-    taken: np.ndarray  # bool [child, node]
+    taken: np.ndarray  # bool [node], scratch
     used: np.ndarray  # int64, scratch
     listed: np.ndarray  # int64, scratch
     stream: np.ndarray
@@ -58,21 +62,24 @@ class Workbench(NamedTuple):
 @kernel
 def _edit_all(shape: Shape, odds: Odds, brood: Brood, played: Played, bench: Workbench) -> None:
     for child in range(len(brood.parents)):
-        parent, taken, count = brood.parents[child], bench.taken[child], 0
-        for node in range(len(taken)):
-            bench.used[count] = node
-            count += taken[node]
+        parent, count = brood.parents[child], 0
+        for node in range(len(bench.taken)):
+            bench.used[count], bench.taken[node] = node, bench.in_use[parent, node]
+            count += bench.in_use[parent, node]
         draft = Draft(
             brood.genes.connections[child],
             brood.genes.starts[child:],
-            taken,
+            bench.taken,
             bench.used[:count],
             played.transited[parent],
             played.situations[parent],
+            brood.focus[child],
+            bench.aims.actions[child],
+            bench.aims.remembers[child],
             bench.listed,
             bench.stream,
         )
-        bench.branches[child] = edit(shape, draft, odds, bench.kinds[child], brood.focus[child])
+        bench.branches[child] = edit(shape, draft, odds, bench.kinds[child], bench.aims.places[child])
 
 
 class Breeder:
@@ -112,24 +119,37 @@ class Breeder:
             redirect=odds.redirect * settings.redirecting,
         )
 
-    def edited(self, brood: Brood, played: Played, in_use: np.ndarray, tabular: bool) -> Brood:
-        """These copies of parents after one edit each, without those that it left as they were."""
-        nodes, parents, children = self.nodes, brood.parents, np.arange(len(brood.parents))
-        (ladder, odds), before = self._chances(tabular), brood.genes.connections.copy()
+    def children(
+        self, genes: Genes, played: Played, parents: np.ndarray, focus: np.ndarray, tried: np.ndarray | None
+    ) -> Brood:
+        """One edit of each parent, but for those that changed nothing. Only a tabular search has `tried`."""
+        nodes, rng, in_use = self.nodes, self.rng, tidy(self.nodes, genes, played.unions())
+        brood, children = Brood(genes.take(parents), parents, focus), np.arange(len(parents))
+        ladder, odds = self._chances(tried is not None)
+        kinds = ladder[:-1].searchsorted(rng.random(len(parents)), "right")
+        if tried is None:
+            filled = np.count_nonzero(played.situations[parents, focus, :, NODE], axis=1)
+            aims = random_aims(filled, self.shape.actions, rng)
+        else:
+            situations = played.situations[parents, focus]
+            aims = fresh_aims(situations, self.shape.actions, tried, kinds == edits.SINGLE_OUT, rng)
         bench = Workbench(
-            ladder[:-1].searchsorted(self.rng.random(len(parents)), "right"),
+            kinds,
+            aims,
+            in_use,
             np.zeros_like(parents),
-            in_use[parents],
+            np.zeros(nodes.count, bool),
             np.zeros(nodes.count + 1, int),
             np.zeros(nodes.branches + edits.MOST_RIVALS, int),
-            new_stream(self.rng),
+            new_stream(rng),
         )
         _edit_all(self.shape, odds, brood, played, bench)
-        targets, nudged = brood.genes.connections[children, bench.branches], bench.kinds == edits.NUDGE
+        targets, nudged = brood.genes.connections[children, bench.branches], kinds == edits.NUDGE
         if nodes.has_numbers:
             # A newly claimed node would otherwise always bring the same numbers.
-            chosen = nudged | ~in_use[parents, targets]
+            chosen = nudged | ~in_use[parents, targets] & (bench.branches != edits.NONE)
             holders = np.where(nudged, nodes.owner[bench.branches], targets)
-            nodes.nudge(brood.genes, children[chosen], holders[chosen], self.rng)
-        changed = np.flatnonzero(nudged | (targets != before[children, bench.branches]))
+            nodes.nudge(brood.genes, children[chosen], holders[chosen], rng)
+        rewired = targets != genes.connections[parents, bench.branches]
+        changed = np.flatnonzero(nudged | rewired | (brood.genes.starts != genes.starts[parents]))
         return brood.take(changed) if len(changed) else brood

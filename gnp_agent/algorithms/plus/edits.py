@@ -32,10 +32,10 @@ class Odds(NamedTuple):
     own_node: float = 0.0  # an action gets a node of its own, even if an equal one exists
     detour: float = 0.35  # an action does not return to the start
     invert: float = 0.2  # a splice changes all outcomes but one
-    remember: float = 0.4  # singling out ends by remembering
     stop: float = 0.6  # singling out stops early, at each judgment
     other_action: float = 0.3  # remembering also changes the action
     condition: float = 0.3  # remembering changes the next step on one outcome only
+    opening: float = 0.0  # singling out an episode's first step changes first steps alone
     redirect: float = 0.3  # every branch to the old target follows the edited one
 
 
@@ -48,6 +48,9 @@ class Draft(NamedTuple):
     used: np.ndarray  # int64: the nodes that the parent transited
     transited: np.ndarray  # uint64 [episode, word]
     situations: np.ndarray  # uint16 [episode, KEPT, FIRST_OUTCOME + judgment]
+    focus: int  # the episode to improve
+    action: int  # for a new processing node
+    remembers: bool  # singling out changes the step after its situation
     listed: np.ndarray  # int64, scratch
     stream: np.ndarray
 
@@ -84,7 +87,7 @@ def _new_target(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
     elsewhere = draft.used[below(draft.stream, len(draft.used))]
     if fraction(draft.stream) < odds.jump:
         return elsewhere
-    function, after = shape.judgments + below(draft.stream, shape.actions), np.int64(draft.start[0])
+    function, after = shape.judgments + draft.action, np.int64(draft.start[0])
     if fraction(draft.stream) < odds.detour:
         beyond = np.int64(draft.connections[_any_branch(shape, draft, old)])
         after = (old, elsewhere, beyond)[below(draft.stream, 3)]
@@ -157,10 +160,10 @@ def _list_rivals(shape: Shape, draft: Draft, branch: int) -> int:
 
 @subroutine
 def _single_out(
-    shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray, branch: int, room: int
+    shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray, branch: int, room: int, rivals: int
 ) -> None:
-    """Add the judgments that tell a situation from the others on its branch, and change its action alone."""
-    old, rivals = np.int64(draft.connections[branch]), _list_rivals(shape, draft, branch)
+    """Add the judgments that tell a situation from its listed rivals, and change its action alone."""
+    old = np.int64(draft.connections[branch])
     for _ in range(room):
         best, most = 0, 0.0
         for judgment in range(shape.judgments):
@@ -180,20 +183,33 @@ def _single_out(
             draft.listed[left] = draft.listed[index]
             left += alike
         rivals = left
-    if fraction(draft.stream) < odds.remember:
+    if draft.remembers:
         draft.connections[branch] = _remember(shape, draft, odds, old)
     else:
         draft.connections[branch] = _new_target(shape, draft, odds, old)
 
 
 @subroutine
-def _choose_branch(shape: Shape, draft: Draft, focus: int) -> int:
+def _open_with(shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray) -> None:
+    """Single out a first step ahead of the start, so that later steps stay as they are."""
+    # A spare node's branch stands in for the start. Nothing leads to that node.
+    spare = _claim(shape, draft, shape.judgments + draft.action, np.int64(draft.start[0]))
+    if spare != NONE:
+        branch, rivals = shape.first_branch[spare], min(len(draft.transited), MOST_RIVALS)
+        for episode in range(rivals):
+            draft.listed[episode] = episode * KEPT
+        _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1, rivals)
+        draft.start[0] = draft.connections[branch]
+
+
+@subroutine
+def _choose_branch(shape: Shape, draft: Draft) -> int:
     """A branch of the focus episode; more likely one that other episodes do without."""
     count = 0
     for node in draft.used:
         for branch in range(shape.first_branch[node], shape.first_branch[node + 1]):
             draft.listed[count] = branch
-            count += _holds(draft.transited[focus], branch)
+            count += _holds(draft.transited[draft.focus], branch)
     for _ in range(3):
         branch = draft.listed[below(draft.stream, count)]
         if not _holds(draft.transited[below(draft.stream, len(draft.transited))], branch):
@@ -212,18 +228,19 @@ def _redirect(shape: Shape, draft: Draft, old: int, new: int) -> None:
 
 
 @inline
-def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, focus: int) -> int:
-    """Edit a branch that the parent transited in the focus episode, and return that branch."""
+def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, place: int) -> int:
+    """Edit a branch that the parent transited in the focus episode. Returns it, or NONE for the start."""
     if kind == SINGLE_OUT:
-        filled = 1
-        while filled < KEPT and draft.situations[focus, filled, NODE]:
-            filled += 1
-        situation = draft.situations[focus, below(draft.stream, filled)]
+        situation = draft.situations[draft.focus, place]
+        if place == 0 and not draft.remembers and fraction(draft.stream) < odds.opening:
+            _open_with(shape, draft, odds, situation)
+            return NONE
         branch, depth = _last_judgment(shape, draft, situation)
         if branch != NONE:
-            _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1 - depth)
+            rivals = _list_rivals(shape, draft, branch)
+            _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1 - depth, rivals)
             return branch
-    branch = _choose_branch(shape, draft, focus)
+    branch = _choose_branch(shape, draft)
     old = np.int64(draft.connections[branch])
     if kind == SPLICE:
         draft.connections[branch] = _splice(shape, draft, odds, old)

@@ -14,6 +14,7 @@ from gnp_agent.rollout.lanes import Jobs, Players
 FIRST_STAGE, STAGE_GROWTH = 2, 3  # in episodes
 DOUBT = 1.0  # a child drops out when it trails by this many standard errors
 SLACK = 2.0  # a simpler child may trail by the price of this many branches
+SIMPLER = 0.3
 DRIFT = 0.02  # the chance that a child goes on although nothing speaks for it
 
 
@@ -28,6 +29,7 @@ class Race:
     complete: bool  # the episodes are all that there are, not a sample
     culls: bool  # otherwise every child finishes
     rng: np.random.Generator
+    tabular: bool
 
     def run(self, brood: Brood) -> tuple[Genes, Played] | None:
         """The children that finish, and what they did in every episode."""
@@ -54,7 +56,14 @@ class Race:
         gains = first.returns - self.played.returns[there]
         simpler = sizes(first.transited) < sizes(self.played.transited[there])
         drifts = (gains == 0) & (self.rng.random(count) < DRIFT)
-        passes = (gains > 0) | simpler & (gains >= -SLACK * self.price) | drifts | (not self.culls)
+        passes = (
+            (gains > 0)
+            | simpler
+            & (self.rng.random(count) < (SIMPLER if self.tabular else 1))
+            & (gains >= -SLACK * self.price)
+            | drifts
+            | (not self.culls)
+        )
         qualified = np.flatnonzero(passes)[: arena.left // max(1, len(self.keys) - 1)]
         return brood.take(qualified), first.take(qualified)
 

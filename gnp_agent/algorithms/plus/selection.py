@@ -7,6 +7,8 @@ from gnp_gym.randomness import below
 
 # Even a graph's best episode gets this share of the attention that its average one gets.
 LEAST_FOCUS = 0.1
+POW = 1
+REGRET = 1
 
 
 @kernel
@@ -58,7 +60,11 @@ def ranked(returns: np.ndarray, sizes: np.ndarray, price: float) -> np.ndarray:
 
 def weak_episodes(returns: np.ndarray, parents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An episode for each parent, likelier the further its return there is below the best of all."""
-    gaps = returns.max() - returns
+    gaps = (returns.max() - returns) ** POW
+    regret = returns.max(0) - returns
+    gaps = gaps / (gaps.mean(1, keepdims=True) + 1e-9) + REGRET * regret / (
+        regret.mean(1, keepdims=True) + 1e-9
+    )
     gaps += LEAST_FOCUS * gaps.mean(axis=1, keepdims=True) + 1e-9
     # Each graph's chances add up to one, so graph g has the stretch from g to g + 1.
     ladder, episodes = np.cumsum(gaps / gaps.sum(axis=1, keepdims=True)), returns.shape[1]

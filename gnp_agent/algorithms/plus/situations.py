@@ -1,6 +1,7 @@
 """A few sampled moments of each episode: where an agent's walk began, and what it observed."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,17 @@ def sampled(players: Players, step_limit: int, rng: np.random.Generator) -> Play
     """The same graphs, noting a reservoir sample of each episode's situations."""
     interface, steps = players.reader.interface, np.arange(min(step_limit, SAMPLED_STEPS))
     places = np.where(steps < KEPT, steps, rng.random(len(steps)) * (steps + 1)).astype(int)
+    places[1:][places[1:] == 0] = KEPT  # the first step stays
     sampling = Sampling(players.data, places, rng.integers(interface.agents, size=len(steps)))
     notes = KEPT * (FIRST_OUTCOME + len(interface.judgments))
     return dataclasses.replace(players, data=sampling, decide=sample_and_walk, notes=notes)
+
+
+@functools.cache
+def _weights(judgments: int) -> np.ndarray:
+    return np.random.PCG64(0).random_raw(judgments).view(np.int64) >> 32
+
+
+def hashes(situations: np.ndarray) -> np.ndarray:
+    """A number for what was observed in each."""
+    return situations[..., FIRST_OUTCOME:] @ _weights(situations.shape[-1] - FIRST_OUTCOME)
