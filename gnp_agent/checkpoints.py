@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from gnp_agent.algorithms.base import Algorithm
-from gnp_agent.algorithms.generational import Generational
 from gnp_agent.files import decode_document, encode_document, reading, replacing
-from gnp_agent.graph.nodes import Genes
 from gnp_agent.interface import require
 from gnp_agent.result import History, Recipe, Score
 
@@ -107,7 +105,6 @@ def restore(path: Path, recipe: Recipe, algorithm: Algorithm) -> Progress:
         _check_layout(algorithm, arrays)
         for name in algorithm.state:
             setattr(algorithm, name, _restored(name, getattr(algorithm, name), arrays))
-        _check_population(algorithm)
         algorithm.check_state()
         _restore_generator(algorithm.rng, header.generator)
     return progress
@@ -131,19 +128,6 @@ def _check_layout(algorithm: Algorithm, arrays: Arrays) -> None:
             f"its array {name} is {saved.dtype}{list(saved.shape)}, "
             f"and a new {algorithm.name} has {like.dtype}{list(like.shape)}",
         )
-
-
-def _check_population(algorithm: Algorithm) -> None:
-    """What several algorithms keep: a fitness for each individual, and graphs."""
-    if isinstance(algorithm, Generational):
-        require(len(algorithm.fitness) == algorithm.settings.population, "its population has the wrong size")
-    for name in algorithm.state:
-        if isinstance(genes := getattr(algorithm, name), Genes):
-            nodes = genes.thresholds.shape[1]
-            require(
-                (genes.connections < nodes).all() and (genes.starts < nodes).all(),
-                "one of its graphs leads to a node that does not exist",
-            )
 
 
 def _restored(name: str, like: Any, arrays: Arrays) -> Any:

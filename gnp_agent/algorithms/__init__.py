@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gnp_agent.algorithms.base import Algorithm
 
-DEFAULT = "gnp-simplified"
+DEFAULT = "gnp-plus"
 ALGORITHMS = {
     "gnp-plus": "plus.algorithm:Plus",
     "gnp-uniform": "paper:Uniform",

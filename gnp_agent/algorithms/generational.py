@@ -45,6 +45,9 @@ class Generational(Algorithm):
     def generation_cost(self) -> int:
         return self.settings.population * self.arena.episodes_per_evaluation
 
+    def check_state(self) -> None:
+        require(len(self.fitness) == self.settings.population, "its population has the wrong size")
+
     def choose_parents(self) -> np.ndarray:
         """The parent that each child starts as a copy of."""
         settings, fitness = self.settings, self.fitness

@@ -65,6 +65,7 @@ class GP(Generational):
         self._champion: TreePolicy | None = None
 
     def check_state(self) -> None:
+        super().check_state()
         require((self.trees < self.shape.choices).all(), "a tree has a function that does not exist")
 
     def generation(self) -> dict[str, float]:

@@ -48,7 +48,7 @@ class Learner(Algorithm):
     @property
     def _round(self) -> int:
         """The last round shrinks to what is left of the budget."""
-        left = (self.arena.budget - self.arena.spent) // self.arena.episodes_per_evaluation
+        left = self.arena.left // self.arena.episodes_per_evaluation
         return max(1, min(self.settings.round_evaluations, left - self._contest_cost))
 
     @property

@@ -60,6 +60,10 @@ class Uniform(Generational):
         """For each individual, the set of branches that its operators may change."""
         return self._every_branch
 
+    def check_state(self) -> None:
+        super().check_state()
+        self.nodes.check(self.genes)
+
     def generation(self) -> dict[str, float]:
         elders, rates, bred = self.genes, {}, len(self.fitness) > 0
         parents = self.choose_parents() if bred else np.arange(self.settings.population)

@@ -84,6 +84,18 @@ class Nodes:
             np.tile(values, (count, 1, 1)),
         )
 
+    def check(self, genes: Genes) -> None:
+        """Raise ValueError unless these are graphs on these nodes."""
+        like = self.genes(np.zeros((len(genes.starts), self.branches)))
+        require(
+            all(array.shape == model.shape for array, model in zip(genes, like, strict=True)),
+            "its graphs have the wrong size",
+        )
+        require(
+            (genes.connections < self.count).all() and (genes.starts < self.count).all(),
+            "one of its graphs leads to a node that does not exist",
+        )
+
     def players(self, genes: Genes) -> Players:
         actions = self.reader.interface.actions
         return Players(

@@ -16,12 +16,14 @@ from gnp_agent.algorithms.plus.situations import hashes, sampled
 from gnp_agent.arena import all_jobs
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players, new_outcomes
 from gnp_gym.randomness import new_stream
 
 USUAL_BRANCHES, FEWEST_NODES, MOST_NODES = 512, 3, 16
 # A generation has one child for this many episodes spent: small steps first, and large batches later.
-EPISODES_PER_CHILD, FEWEST_CHILDREN, MOST_CHILDREN = 150, 60, 2000
+EPISODES_PER_CHILD, FEWEST_CHILDREN = 150, 60
+MOST_BROOD_BRANCHES = 500_000
 LEADER_SHARE = 0.2  # of the children
 # With all episodes at hand, graphs first solve them and then shrink: branches cost in full from here on.
 FULL_PRICE_AT = 0.4  # of the budget
@@ -45,11 +47,11 @@ class Plus(Algorithm):
 
     name = "gnp-plus"
     Settings = PlusSettings
-    resizable = ("genes", "played", "keys", "observations")
+    resizable = ("genes", "played", "keys")
     state = (
         *resizable,
         *("champion", "champion_uses", "standing", "record", "born", "improved"),
-        *("baseline", "price", "top_price", "credit", "tried"),
+        *("baseline", "price", "top_price", "credit", "met", "tried"),
     )
 
     def __init__(self, *arguments: Any) -> None:
@@ -60,7 +62,7 @@ class Plus(Algorithm):
             max(USUAL_BRANCHES // layer, FEWEST_NODES), MOST_NODES
         )
         self.nodes = nodes = Nodes.evenly(arena.reader, per_function, settings.judgment_cap)
-        check_size(max(settings.population, FEWEST_CHILDREN) * nodes.branches * syllabus.FEWEST_SAMPLED)
+        check_size(max(settings.population, FEWEST_CHILDREN) * nodes.branches * syllabus.most_episodes(arena))
         self.breeder, self.complete = Breeder(nodes, settings, self.rng), syllabus.is_complete(arena)
         self._best: tuple[list[bytes], Any] = ([], None)
 
@@ -70,8 +72,8 @@ class Plus(Algorithm):
         self.genes, self.keys = self.champion.take([]), np.zeros(0, np.uint64)
         players = self._players(self.genes)
         self.played = Played.of(new_outcomes(0, players.marks, players.notes), 0, 0)
-        self.observations = np.zeros(0, int)  # hashes of those met, until they outnumber the branches
-        self.tried = np.zeros(TALLIES, np.float32)  # how often each aim was, in a tabular search
+        self.met = np.zeros(TALLIES, bool)  # observations, by their hashes
+        self.tried = np.zeros(TALLIES)  # how often each aim was, in a tabular search
         self.baseline = 0.0  # the first graphs' mean return
         self.price = self.top_price = 0.0  # of a transited branch, in return
         self.credit = 0.0  # episodes set aside for turning the sample over
@@ -79,7 +81,7 @@ class Plus(Algorithm):
     @property
     def tabular(self) -> bool:
         """Whether a graph could give each observation a branch. Then there is nothing to generalise."""
-        return len(self.observations) <= self.nodes.branches and not self.nodes.continuous.any()
+        return bool(np.count_nonzero(self.met) <= self.nodes.branches) and not self.nodes.continuous.any()
 
     @property
     def generation_cost(self) -> int:
@@ -130,7 +132,7 @@ class Plus(Algorithm):
 
     def _meet(self) -> None:
         if self.tabular:
-            self.observations = np.union1d(self.observations, hashes(self.played.situations))
+            self.met[hashes(self.played.situations) % TALLIES] = True
 
     def _scores(self, size: np.ndarray) -> np.ndarray:
         """`[graph, episode]`, for lexicase selection."""
@@ -138,8 +140,10 @@ class Plus(Algorithm):
 
     def _brood(self) -> Brood:
         arena, rng, settings, unions = self.arena, self.rng, self.settings, self.played.unions()
-        count = min(max((arena.spent - self.born) // EPISODES_PER_CHILD, FEWEST_CHILDREN), MOST_CHILDREN)
-        count = min(count, arena.left - len(self.keys) + 1)
+        count = min(
+            (arena.spent - self.born) // EPISODES_PER_CHILD, MOST_BROOD_BRANCHES // self.nodes.branches
+        )
+        count = min(max(count, FEWEST_CHILDREN), arena.left - len(self.keys) + 1)
         if settings.lexicase:
             parents = lexicase(self._scores(sizes(unions)), count, new_stream(rng))
         else:
@@ -190,6 +194,16 @@ class Plus(Algorithm):
             self.played = joined(self.played.take(kept, axis=1), self._play_all(keys), axis=1)
             self.keys = np.concatenate([self.keys[kept], keys])
             self._select()
+
+    def check_state(self) -> None:
+        self.nodes.check(self.genes)
+        self.nodes.check(self.champion)
+        self.played.check(self.nodes, len(self.genes.starts), len(self.keys))
+        require(self.champion_uses[self.champion.starts[0]], "its best graph does not use its start")
+        require(
+            not self.complete or np.array_equal(self.keys, syllabus.first_keys(self.arena, self.rng)),
+            "its episodes are not those of the env",
+        )
 
     def best(self) -> GraphPolicy:
         """The same object for as long as the graph stays the same, so that it is scored once."""

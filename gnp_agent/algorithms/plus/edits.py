@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64
+from numba import int64, uint64
 
 from gnp_agent.algorithms.plus.situations import FIRST_OUTCOME, KEPT, NODE
 from gnp_gym.compiled import inline, subroutine
@@ -87,9 +87,9 @@ def _new_target(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
     elsewhere = draft.used[below(draft.stream, len(draft.used))]
     if fraction(draft.stream) < odds.jump:
         return elsewhere
-    function, after = shape.judgments + draft.action, np.int64(draft.start[0])
+    function, after = shape.judgments + draft.action, int64(draft.start[0])
     if fraction(draft.stream) < odds.detour:
-        beyond = np.int64(draft.connections[_any_branch(shape, draft, old)])
+        beyond = int64(draft.connections[_any_branch(shape, draft, old)])
         after = (old, elsewhere, beyond)[below(draft.stream, 3)]
     if fraction(draft.stream) >= odds.own_node:
         for node in draft.used:
@@ -117,7 +117,7 @@ def _remember(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
     """An action with a node of its own, so that the step after it can differ from others."""
     if old < shape.judgment_nodes:
         return _new_target(shape, draft, odds, old)
-    after, function = np.int64(draft.connections[shape.first_branch[old]]), shape.functions[old]
+    after, function = int64(draft.connections[shape.first_branch[old]]), shape.functions[old]
     if fraction(draft.stream) < odds.other_action:
         function = shape.judgments + below(draft.stream, shape.actions)
     if fraction(draft.stream) < odds.condition:
@@ -131,10 +131,10 @@ def _remember(shape: Shape, draft: Draft, odds: Odds, old: int) -> int:
 @subroutine
 def _last_judgment(shape: Shape, draft: Draft, situation: np.ndarray) -> tuple[int, int]:
     """The branch that settles the action in a situation, or NONE; and how many judgments come to it."""
-    node, branch, depth = np.int64(situation[NODE]) - 1, NONE, 0
+    node, branch, depth = int64(situation[NODE]) - 1, NONE, 0
     while 0 <= node < shape.judgment_nodes and depth < shape.judgment_cap:
         branch = shape.first_branch[node] + situation[FIRST_OUTCOME + shape.functions[node]]
-        node, depth = np.int64(draft.connections[branch]), depth + 1
+        node, depth = int64(draft.connections[branch]), depth + 1
     return branch, depth
 
 
@@ -163,7 +163,7 @@ def _single_out(
     shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray, branch: int, room: int, rivals: int
 ) -> None:
     """Add the judgments that tell a situation from its listed rivals, and change its action alone."""
-    old = np.int64(draft.connections[branch])
+    old = int64(draft.connections[branch])
     for _ in range(room):
         best, most = 0, 0.0
         for judgment in range(shape.judgments):
@@ -193,7 +193,7 @@ def _single_out(
 def _open_with(shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray) -> None:
     """Single out a first step ahead of the start, so that later steps stay as they are."""
     # A spare node's branch stands in for the start. Nothing leads to that node.
-    spare = _claim(shape, draft, shape.judgments + draft.action, np.int64(draft.start[0]))
+    spare = _claim(shape, draft, shape.judgments + draft.action, int64(draft.start[0]))
     if spare != NONE:
         branch, rivals = shape.first_branch[spare], min(len(draft.transited), MOST_RIVALS)
         for episode in range(rivals):
@@ -241,7 +241,7 @@ def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, place: int) -> int:
             _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1 - depth, rivals)
             return branch
     branch = _choose_branch(shape, draft)
-    old = np.int64(draft.connections[branch])
+    old = int64(draft.connections[branch])
     if kind == SPLICE:
         draft.connections[branch] = _splice(shape, draft, odds, old)
     elif kind == REMEMBER:
@@ -251,5 +251,5 @@ def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, place: int) -> int:
     elif kind != NUDGE:
         draft.connections[branch] = _new_target(shape, draft, odds, old)
     if fraction(draft.stream) < odds.redirect:
-        _redirect(shape, draft, old, np.int64(draft.connections[branch]))
+        _redirect(shape, draft, old, int64(draft.connections[branch]))
     return branch

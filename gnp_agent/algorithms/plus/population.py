@@ -8,6 +8,7 @@ from gnp_agent.algorithms import branch_sets
 from gnp_agent.algorithms.plus.situations import KEPT
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Outcomes
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
@@ -35,6 +36,19 @@ class Played(NamedTuple):
     def unions(self) -> np.ndarray:
         """For each graph, the branches transited in any episode."""
         return np.bitwise_or.reduce(self.transited, axis=1)
+
+    def check(self, nodes: Nodes, graphs: int, episodes: int) -> None:
+        """Raise ValueError unless these graphs could have played this."""
+        limits = np.append(nodes.count + 1, nodes.reader.interface.outcome_counts)
+        ends = ((), (-(-nodes.branches // 64),), (KEPT, len(limits)))
+        require(
+            graphs * episodes
+            and all(array.shape == (graphs, episodes, *end) for array, end in zip(self, ends, strict=True))
+            and np.isfinite(self.returns).all()
+            and branch_sets.unpacked(self.transited, nodes.branches).any(axis=2).all()
+            and (self.situations < limits).all(),
+            "its record of episodes does not fit its graphs",
+        )
 
 
 def joined(*parts: Arrays, axis: int = 0) -> Arrays:

@@ -19,8 +19,12 @@ def is_complete(arena: Arena) -> bool:
 
 def first_keys(arena: Arena, rng: np.random.Generator) -> np.ndarray:
     if is_complete(arena):
-        return np.arange(arena.listed_episodes, dtype=np.uint64)
+        return np.arange(most_episodes(arena), dtype=np.uint64)
     return arena.draw(FEWEST_SAMPLED, rng)
+
+
+def most_episodes(arena: Arena) -> int:
+    return min(arena.listed_episodes or MOST_SAMPLED, MOST_LISTED)
 
 
 def sample_size(arena: Arena) -> int:
