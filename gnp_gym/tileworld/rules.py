@@ -233,7 +233,7 @@ def _act(batch: Batch, count: int, agent: int, actions: np.ndarray, rewards: np.
         pushers[pushing] = lane
         pushing += uint64(found[lane])
     for lane in pushers[:pushing]:
-        rewards[lane] += _push(batch, np.int64(lane), agent)
+        rewards[lane] += _push(batch, np.int64(lane), agent)  # type: ignore[arg-type]
     for lane in range(padded):
         ahead[lane] = here[lane] + strides[lane]
     for lane in range(count):
