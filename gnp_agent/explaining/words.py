@@ -69,7 +69,9 @@ def condition_words(judgment: Judgment, cuts: Sequence[float], outcomes: Collect
         return f"{name} is {_either([_band(*band) for band in _bands(cuts, outcomes)])}"
     if names == ("no", "yes"):
         return name if 1 in outcomes else f"not ({name})"
-    negated = len(outcomes) > len(names) / 2
+    # "Is not a" reads well, but "is neither a nor b" only in place of a long list.
+    others = len(names) - len(outcomes)
+    negated = len(outcomes) > (1 if others == 1 else max(others, 3))
     chosen = [each for outcome, each in enumerate(names) if (outcome in outcomes) != negated]
     if chosen == ["none"]:
         return f"there is {'a' if negated else 'no'} {name}"

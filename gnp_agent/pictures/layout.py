@@ -243,7 +243,7 @@ def lay_out(diagram: Diagram, width: float, height: float) -> Layout:
         folded = max(
             (Layout(diagram, even * share / bands, bands) for share in (math.inf, 1.3, 1)), key=merit
         )
-        if merit(folded) < 1.1 * merit(best):
+        if merit(folded) < 1.25 * merit(best):
             break
         best = folded
     best.arrange()

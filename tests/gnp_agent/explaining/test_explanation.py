@@ -74,7 +74,13 @@ def test_the_picture_leaves_out_what_changes_nothing_and_thickens_what_is_used()
     ("outcomes", "cuts", "chosen", "words"),
     [
         (("floor", "obstacle", "goal"), (), {0, 2}, "x is not an obstacle"),
-        (("floor", "obstacle", "tile", "hole", "agent"), (), {0, 1, 4}, "x is neither a tile nor a hole"),
+        (
+            ("floor", "obstacle", "tile", "hole", "agent"),
+            (),
+            {0, 1, 4},
+            "x is floor, an obstacle or an agent",
+        ),
+        (tuple("abcdef"), (), {0, 1, 4, 5}, "x is neither c nor d"),
         (("ahead", "behind", "none"), (), {2}, "there is no x"),
         (("no", "yes"), (), {0}, "not (x)"),
         (("a", "b"), (0, 1, 2), {0, 2, 3}, "x is at most 0 or above 1"),
