@@ -35,11 +35,12 @@ PATIENCE, TABULAR_PATIENCE = 10_000, 500
 class Standing(NamedTuple):
     """Of one graph."""
 
+    wins: int = -1  # the episodes that it ends in the way that pays
     total: float = -np.inf  # of its returns
     size: int = 0  # its transited branches
 
-    def beats(self, other: "Standing", price: float) -> bool:
-        return (self.total - price * self.size, -self.size) > (other.total - price * other.size, -other.size)
+    def merit(self, price: float) -> tuple[int, float, int]:
+        return self.wins, self.total - price * self.size, -self.size
 
 
 class Plus(Algorithm):
@@ -51,7 +52,7 @@ class Plus(Algorithm):
     state = (
         *resizable,
         *("champion", "champion_uses", "standing", "record", "born", "improved"),
-        *("baseline", "price", "top_price", "credit", "met", "tried"),
+        *("baseline", "ending_pays", "price", "top_price", "credit", "met", "tried"),
     )
 
     def __init__(self, *arguments: Any) -> None:
@@ -75,6 +76,7 @@ class Plus(Algorithm):
         self.met = np.zeros(TALLIES, bool)  # observations, by their hashes
         self.tried = np.zeros(TALLIES)  # how often each aim was, in a tabular search
         self.baseline = 0.0  # the first graphs' mean return
+        self.ending_pays = True
         self.price = self.top_price = 0.0  # of a transited branch, in return
         self.credit = 0.0  # episodes set aside for turning the sample over
 
@@ -162,7 +164,8 @@ class Plus(Algorithm):
         if self.complete:
             self.price *= min(1.0, arena.spent / arena.budget / FULL_PRICE_AT) ** 2
         self.top_price = max(self.top_price, self.price)
-        order = ranked(returns, size, self.price)
+        wins = self._wins()
+        order = ranked(returns, wins, size, self.price)
         if settings.lexicase and len(order) > settings.population:
             others = lexicase(
                 self._scores(size)[order[1:]], settings.population - 1, new_stream(self.rng), once=True
@@ -170,16 +173,23 @@ class Plus(Algorithm):
             order = np.append(order[0], order[1:][np.sort(others)])
         order = order[: settings.population]
         self.genes, self.played = self.genes.take(order), self.played.take(order)
-        self._crown(self.played.returns.sum(axis=1), size[order])
+        self._crown([*map(Standing, wins[order].tolist(), returns[order].sum(axis=1).tolist(), size[order].tolist())])
 
-    def _crown(self, totals: np.ndarray, size: np.ndarray) -> None:
-        if (leader := Standing(float(totals[0]), int(size[0]))).beats(self.record, self.price):
-            self.record, self.improved = leader, self.arena.spent
-        best = int(np.argmax(totals - self.top_price * size)) if self.complete else 0
-        standing = Standing(float(totals[best]), int(size[best]))
+    def _wins(self) -> np.ndarray:
+        """Simplicity may cost some return, but no win. Returns show whether to terminate is to win."""
+        returns, terminated = self.played.returns, self.played.terminated
+        if terminated.any() and not terminated.all():
+            self.ending_pays = bool(returns[terminated].mean() > returns[~terminated].mean())
+        return (terminated == self.ending_pays).sum(axis=1) * self.complete
+
+    def _crown(self, standings: list[Standing]) -> None:
+        if standings[0].merit(self.price) > self.record.merit(self.price):
+            self.record, self.improved = standings[0], self.arena.spent
+        merits = [standing.merit(self.top_price) for standing in standings]
+        best = merits.index(max(merits)) if self.complete else 0
         # Totals from different samples cannot be compared.
-        if not self.complete or standing.beats(self.standing, self.top_price):
-            self.standing, self.champion = standing, self.genes.take([best])
+        if not self.complete or merits[best] > self.standing.merit(self.top_price):
+            self.standing, self.champion = standings[best], self.genes.take([best])
             self.champion_uses = tidy(self.nodes, self.champion, self.played.take([best]).unions())[0]
 
     def _turn_over(self, spent_on_children: int) -> None:

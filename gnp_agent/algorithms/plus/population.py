@@ -18,6 +18,7 @@ class Played(NamedTuple):
     """The leading axes are [graph, episode], or [job] when fresh from the arena."""
 
     returns: np.ndarray  # float64
+    terminated: np.ndarray  # bool
     transited: np.ndarray  # uint64 [..., word]
     situations: np.ndarray  # uint16 [..., KEPT, node and outcomes]
 
@@ -26,6 +27,7 @@ class Played(NamedTuple):
         words, leading = branch_sets.packed(outcomes.marks), leading or outcomes.returns.shape
         return Played(
             outcomes.returns.reshape(leading),
+            outcomes.terminated.reshape(leading),
             words.reshape(*leading, words.shape[1]),
             outcomes.notes.reshape(*leading, KEPT, outcomes.notes.shape[1] // KEPT),
         )
@@ -40,7 +42,7 @@ class Played(NamedTuple):
     def check(self, nodes: Nodes, graphs: int, episodes: int) -> None:
         """Raise ValueError unless these graphs could have played this."""
         limits = np.append(nodes.count + 1, nodes.reader.interface.outcome_counts)
-        ends = ((), (-(-nodes.branches // 64),), (KEPT, len(limits)))
+        ends = ((), (), (-(-nodes.branches // 64),), (KEPT, len(limits)))
         require(
             graphs * episodes
             and all(array.shape == (graphs, episodes, *end) for array, end in zip(self, ends, strict=True))

@@ -12,7 +12,8 @@ from gnp_agent.graph.nodes import Genes
 from gnp_agent.rollout.lanes import Jobs, Players
 
 FIRST_STAGE, STAGE_GROWTH = 2, 3  # in episodes
-DOUBT = 1.0  # a child drops out when it trails by this many standard errors
+# A child drops out when it trails by this many standard errors. A sample has too many episodes for patience.
+DOUBT, SAMPLE_DOUBT = 1.0, 0.5
 SLACK = 2.0  # a simpler child may trail by the price of this many branches
 SIMPLER = 0.3
 DRIFT = 0.02  # the chance that a child goes on although nothing speaks for it
@@ -88,6 +89,7 @@ class Race:
         safe = (first.returns > returns.max(axis=0)[brood.focus]) & self.complete | (not self.culls)
         # In a sample, the focus episode says nothing of others: the edit was picked for it.
         lead = gains * self.complete
+        doubt = DOUBT if self.complete else SAMPLE_DOUBT
         squares, running = lead**2, np.ones(count, bool)
         stages, done, end = [(Jobs(np.arange(count), brood.focus), first)], 0, FIRST_STAGE
         while (now := (turns > done) & (turns <= end) & running[:, None]).any():
@@ -98,7 +100,7 @@ class Race:
             differences = played.returns - returns[brood.parents[runners], jobs.episode]
             lead += np.bincount(runners, differences, count)
             squares += np.bincount(runners, differences**2, count)
-            running &= safe | (-lead <= np.minimum(DOUBT * np.sqrt(squares), allowance))
+            running &= safe | (-lead <= np.minimum(doubt * np.sqrt(squares), allowance))
             done, end = end, end * STAGE_GROWTH
         if self.culls and not self.complete:
             running &= lead >= -SLACK * self.price * (gains <= 0)
