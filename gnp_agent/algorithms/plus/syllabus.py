@@ -10,7 +10,7 @@ MOST_LISTED = 1000
 FEWEST_SAMPLED, MOST_SAMPLED = 10, 400
 SAMPLE_DIVISOR = 4
 # Episodes spent on playing the population in new ones, for each episode spent on children.
-TURNOVER = 0.25
+TURNOVER = 0.15
 
 
 def is_complete(arena: Arena) -> bool:
