@@ -173,7 +173,9 @@ class Plus(Algorithm):
             order = np.append(order[0], order[1:][np.sort(others)])
         order = order[: settings.population]
         self.genes, self.played = self.genes.take(order), self.played.take(order)
-        self._crown([*map(Standing, wins[order].tolist(), returns[order].sum(axis=1).tolist(), size[order].tolist())])
+        self._crown(
+            [*map(Standing, wins[order].tolist(), returns[order].sum(axis=1).tolist(), size[order].tolist())]
+        )
 
     def _wins(self) -> np.ndarray:
         """Simplicity may cost some return, but no win. Returns show whether to terminate is to win."""
