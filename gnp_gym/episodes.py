@@ -22,7 +22,7 @@ class Episodes:
         self.game, self.lanes, self.batch = game, lanes, game.allocate(lanes)
         # Flat, with lanes innermost: a single env then needs no reshaping at each step.
         self.actions = np.zeros(game.agents * lanes, np.uint16)
-        self.judgments = np.zeros(game.agents * len(game.judgments) * lanes, np.uint8)
+        self.judgments = np.zeros(game.agents * len(game.judgments) * lanes, np.uint16)
         self.rewards = np.zeros(lanes)
         self.terminated = np.zeros(lanes, bool)
         self._lane, self._key = np.zeros(1, np.int64), np.zeros(1, np.uint64)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from gnp_agent.graph.situations import FIRST_OUTCOME, KEPT, NO_SAMPLING, Sampling
 from gnp_agent.graph.walk import Layout, graphs_of, node_entries, outcome_bits, walk
 from gnp_agent.interface import Reader, require
 from gnp_agent.rollout.lanes import Players
@@ -96,13 +97,16 @@ class Nodes:
             "one of its graphs leads to a node that does not exist",
         )
 
-    def players(self, genes: Genes) -> Players:
+    def players(self, genes: Genes, sampling: Sampling = NO_SAMPLING) -> Players:
         actions = self.reader.interface.actions
         return Players(
             self.reader,
-            graphs_of(self._layout, genes.connections, genes.thresholds),
+            graphs_of(self._layout, genes.connections, genes.thresholds, sampling),
             walk,
             marks=-(-self.branches // 64) * 64,  # whole words, for bit sets
+            notes=KEPT
+            * (FIRST_OUTCOME + len(self.reader.interface.judgments))
+            * (sampling is not NO_SAMPLING),
             first_memory=genes.starts,
             action_tables=actions.cast(genes.values) if actions.adjustable else None,
         )

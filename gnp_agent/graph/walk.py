@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint32
 
+from gnp_agent.graph.situations import Sampling, note_situations
 from gnp_agent.rollout.lanes import SCRATCH_ROWS, Lanes
 from gnp_agent.rollout.turns import count_exceeded
 from gnp_gym.compiled import inline, kernel, whole_vectors
@@ -44,6 +45,7 @@ class Graphs(NamedTuple):
     connections: np.ndarray  # uint16 [graph * branch]
     successors: np.ndarray  # uint32 [graph * branch]: the entry that follows within the step
     thresholds: np.ndarray | None  # float64 [graph, node, threshold], if any judgment is continuous
+    sampling: Sampling
 
 
 def node_entries(first_branches: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -67,11 +69,11 @@ def _link(
             row[entry >> uint32(ROW_BITS)] = entry
 
 
-def graphs_of(layout: Layout, connections: np.ndarray, thresholds: np.ndarray) -> Graphs:
+def graphs_of(layout: Layout, connections: np.ndarray, thresholds: np.ndarray, sampling: Sampling) -> Graphs:
     successors = np.empty(connections.shape, uint32)
     _link(layout.entries, layout.processing_entries, connections, successors)
     return Graphs(
-        layout, connections.ravel(), successors.ravel(), thresholds if thresholds.shape[2] else None
+        layout, connections.ravel(), successors.ravel(), thresholds if thresholds.shape[2] else None, sampling
     )
 
 
@@ -137,7 +139,8 @@ def _mark_trail(lanes: Lanes, count: int, rounds: int) -> None:
 @kernel
 def walk(graphs: Graphs, lanes: Lanes, count: int) -> None:
     """Walk each agent to its next action, and mark the branches that it transits."""
-    layout, scratch, bits, rounds = graphs.layout, lanes.scratch, graphs.layout.outcome_bits, 0
+    layout, scratch, bits, rounds = graphs.layout, lanes.scratch, graphs.layout.outcome_bits, np.int64(0)
+    note_situations(graphs.sampling, lanes, count)
     padded, zero_row = whole_vectors(count, len(lanes.job)), uint32(lanes.judgments.shape[1] - 1)
     for lane in range(padded):
         scratch[GRAPH, lane] = lanes.player[lane] * len(layout.actions)
@@ -154,7 +157,7 @@ def walk(graphs: Graphs, lanes: Lanes, count: int) -> None:
                 _look_up_outcomes(layout, graphs.thresholds, lanes, agent, count)
             if rounds == TRAIL:
                 _mark_trail(lanes, count, rounds)
-                rounds = 0
+                rounds -= TRAIL
             rounds += 1
             if not _take_branches(scratch, bits, zero_row, padded, scratch[rounds - 1]):
                 break

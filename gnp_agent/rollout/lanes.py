@@ -17,7 +17,7 @@ SCRATCH_ROWS = 19
 
 
 class Lanes(NamedTuple):
-    judgments: np.ndarray  # [agent, judgment, lane]: outcomes, then one more row that is always 0
+    judgments: np.ndarray  # uint16 [agent, judgment, lane]: outcomes, then one more row that is always 0
     readings: np.ndarray  # float64 [agent, judgment, lane]; empty in our compiled games
     memory: np.ndarray  # uint16 [agent, lane]: all that a player may remember, unless it learns
     actions: np.ndarray  # uint16 [agent, lane]
@@ -84,7 +84,7 @@ class Players:
 def new_lanes(players: Players, width: int, outcomes: Outcomes, *, compiled_game: bool = False) -> Lanes:
     agents, judgments = players.reader.interface.agents, len(players.reader.interface.judgments)
     return Lanes(
-        judgments=np.zeros((agents, judgments + 1, width), np.uint8 if compiled_game else np.uint16),
+        judgments=np.zeros((agents, judgments + 1, width), np.uint16),
         readings=np.zeros((agents, judgments, 0 if compiled_game else width)),
         memory=np.zeros((agents, width), np.uint16),
         actions=np.zeros((agents, width), np.uint16),

@@ -12,10 +12,10 @@ from gnp_agent.algorithms.plus.population import Played, joined, sizes, tidy, us
 from gnp_agent.algorithms.plus.racing import Race
 from gnp_agent.algorithms.plus.selection import lexicase, ranked, weak_episodes
 from gnp_agent.algorithms.plus.settings import PlusSettings
-from gnp_agent.algorithms.plus.situations import hashes, sampled
 from gnp_agent.arena import all_jobs
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.graph.situations import hashes, reservoir
 from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players, new_outcomes
 from gnp_gym.randomness import new_stream
@@ -108,7 +108,9 @@ class Plus(Algorithm):
         return {"best_return": self.standing.total / len(self.keys), "transited_branches": self.standing.size}
 
     def _players(self, genes: Genes) -> Players:
-        return sampled(self.nodes.players(genes), self.arena.step_limit, self.rng)
+        return self.nodes.players(
+            genes, reservoir(self.arena.step_limit, self.arena.interface.agents, self.rng)
+        )
 
     def _play_all(self, keys: np.ndarray) -> Played:
         shape = (len(self.genes.starts), len(keys))

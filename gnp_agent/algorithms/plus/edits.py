@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from gnp_agent.algorithms.plus.situations import FIRST_OUTCOME, KEPT, NODE
+from gnp_agent.graph.situations import FIRST_OUTCOME, KEPT, NODE
 from gnp_gym.compiled import inline, subroutine
 from gnp_gym.randomness import below, fraction
 
@@ -190,16 +190,12 @@ def _single_out(
 
 
 @subroutine
-def _open_with(shape: Shape, draft: Draft, odds: Odds, situation: np.ndarray) -> None:
-    """Single out a first step ahead of the start, so that later steps stay as they are."""
-    # A spare node's branch stands in for the start. Nothing leads to that node.
-    spare = _claim(shape, draft, shape.judgments + draft.action, int64(draft.start[0]))
-    if spare != NONE:
-        branch, rivals = shape.first_branch[spare], min(len(draft.transited), MOST_RIVALS)
-        for episode in range(rivals):
-            draft.listed[episode] = episode * KEPT
-        _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1, rivals)
-        draft.start[0] = draft.connections[branch]
+def _list_openings(draft: Draft) -> int:
+    """List episodes' first situations, and return their number."""
+    count = min(len(draft.transited), MOST_RIVALS)
+    for episode in range(count):
+        draft.listed[episode] = episode * KEPT
+    return count
 
 
 @subroutine
@@ -233,7 +229,12 @@ def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, place: int) -> int:
     if kind == SINGLE_OUT:
         situation = draft.situations[draft.focus, place]
         if place == 0 and not draft.remembers and fraction(draft.stream) < odds.opening:
-            _open_with(shape, draft, odds, situation)
+            # Ahead of the start, so that later steps stay as they are. A spare branch stands in for it.
+            spare = _claim(shape, draft, shape.judgments + draft.action, int64(draft.start[0]))
+            if spare != NONE:
+                branch, rivals = shape.first_branch[spare], _list_openings(draft)
+                _single_out(shape, draft, odds, situation, branch, shape.judgment_cap - 1, rivals)
+                draft.start[0] = draft.connections[branch]
             return NONE
         branch, depth = _last_judgment(shape, draft, situation)
         if branch != NONE:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gnp_agent.algorithms import branch_sets
-from gnp_agent.algorithms.plus.situations import KEPT
 from gnp_agent.graph.nodes import Genes, Nodes
 from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.graph.situations import KEPT
 from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Outcomes
 

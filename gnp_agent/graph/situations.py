@@ -1,14 +1,12 @@
 """A few sampled moments of each episode: where an agent's walk began, and what it observed."""
 
-import dataclasses
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from gnp_agent.graph.walk import Graphs, walk
-from gnp_agent.rollout.lanes import Lanes, Players
-from gnp_gym.compiled import kernel
+from gnp_agent.rollout.lanes import Lanes
+from gnp_gym.compiled import inline
 
 KEPT = 8  # for each episode
 SAMPLED_STEPS = 1000
@@ -17,15 +15,24 @@ NODE, FIRST_OUTCOME = 0, 1
 
 
 class Sampling(NamedTuple):
-    graphs: Graphs
     places: np.ndarray  # int64 [step]: where this step is kept, if below KEPT
     agents: np.ndarray  # int64 [step]: whose situation
 
 
-@kernel
-def sample_and_walk(sampling: Sampling, lanes: Lanes, count: int) -> None:
-    judgments = lanes.judgments.shape[1] - 1
-    step = lanes.steps[0]
+NO_SAMPLING = Sampling(np.zeros(0, int), np.zeros(0, int))
+
+
+def reservoir(step_limit: int, agents: int, rng: np.random.Generator) -> Sampling:
+    """An episode's first step, and an even sample of the others, however long it turns out."""
+    steps = np.arange(min(step_limit, SAMPLED_STEPS))
+    places = np.where(steps < KEPT, steps, rng.random(len(steps)) * (steps + 1)).astype(int)
+    places[1:][places[1:] == 0] = KEPT
+    return Sampling(places, rng.integers(agents, size=len(steps)))
+
+
+@inline
+def note_situations(sampling: Sampling, lanes: Lanes, count: int) -> None:
+    judgments, step = lanes.judgments.shape[1] - 1, lanes.steps[0]
     if step < len(sampling.places) and sampling.places[step] < KEPT:
         agent, first = sampling.agents[step], sampling.places[step] * (FIRST_OUTCOME + judgments)
         for lane in range(count):
@@ -33,17 +40,6 @@ def sample_and_walk(sampling: Sampling, lanes: Lanes, count: int) -> None:
             situation[NODE] = lanes.memory[agent, lane] + 1
             for judgment in range(judgments):
                 situation[FIRST_OUTCOME + judgment] = lanes.judgments[agent, judgment, lane]
-    walk(sampling.graphs, lanes, count)
-
-
-def sampled(players: Players, step_limit: int, rng: np.random.Generator) -> Players:
-    """The same graphs, noting a reservoir sample of each episode's situations."""
-    interface, steps = players.reader.interface, np.arange(min(step_limit, SAMPLED_STEPS))
-    places = np.where(steps < KEPT, steps, rng.random(len(steps)) * (steps + 1)).astype(int)
-    places[1:][places[1:] == 0] = KEPT  # the first step stays
-    sampling = Sampling(players.data, places, rng.integers(interface.agents, size=len(steps)))
-    notes = KEPT * (FIRST_OUTCOME + len(interface.judgments))
-    return dataclasses.replace(players, data=sampling, decide=sample_and_walk, notes=notes)
 
 
 @functools.cache
