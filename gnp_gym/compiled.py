@@ -52,6 +52,11 @@ def inline(function: Function) -> Function:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 
+def section(function: Function) -> Function:
+    """A large part of one kernel. It is pasted in before compiling, so it is not optimised twice."""
+    return numba.njit(inline="always", **_OPTIONS)(function)  # type: ignore[return-value]
+
+
 @inline
 def whole_vectors(count: int, lanes: int) -> int:
     """How many lanes a loop that only computes should take: idle ones cost nothing if they fill a vector."""

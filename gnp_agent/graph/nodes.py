@@ -98,15 +98,13 @@ class Nodes:
         )
 
     def players(self, genes: Genes, sampling: Sampling = NO_SAMPLING) -> Players:
-        actions = self.reader.interface.actions
+        actions, judgments = self.reader.interface.actions, len(self.reader.interface.judgments)
         return Players(
             self.reader,
             graphs_of(self._layout, genes.connections, genes.thresholds, sampling),
             walk,
             marks=-(-self.branches // 64) * 64,  # whole words, for bit sets
-            notes=KEPT
-            * (FIRST_OUTCOME + len(self.reader.interface.judgments))
-            * (sampling is not NO_SAMPLING),
+            notes=0 if sampling is NO_SAMPLING else KEPT * (FIRST_OUTCOME + judgments),
             first_memory=genes.starts,
             action_tables=actions.cast(genes.values) if actions.adjustable else None,
         )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import int16, uint16, uint64
 
-from gnp_gym.compiled import inline, kernel, whole_vectors
+from gnp_gym.compiled import inline, kernel, section, whole_vectors
 from gnp_gym.randomness import draw_below
 
 FLOOR, OBSTACLE, TILE, HOLE, AGENT = range(5)
@@ -207,7 +207,7 @@ def _find_cells(batch: Batch, count: int, agent: int, cells: np.ndarray) -> None
         cells[lane] = lane * size + uint16(row[lane] * batch.width + column[lane])
 
 
-@inline
+@section
 def _act(batch: Batch, count: int, agent: int, actions: np.ndarray, rewards: np.ndarray) -> None:
     """For the agent with this first row."""
     boards, pieces, padded = batch.boards.reshape(-1), batch.pieces, whole_vectors(count, len(batch.boards))
@@ -257,7 +257,7 @@ def step(batch: Batch, count: int, actions: np.ndarray, rewards: np.ndarray, ter
         terminated[lane] = batch.pieces[TILES_LEFT, lane] == 0
 
 
-@inline
+@section
 def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
     """J1 to J4, for the agent with this first row."""
     heading, padded = batch.pieces[agent + HEADING], whole_vectors(count, len(batch.boards))
@@ -279,7 +279,7 @@ def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None
         seen[BACKWARD, lane], seen[LEFT, lane] = ring >> 6 & 7, ring >> 9 & 7
 
 
-@inline
+@section
 def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
     """J5 to J8, for the agent with this first row."""
     pieces, heading = batch.pieces, batch.pieces[agent + HEADING]

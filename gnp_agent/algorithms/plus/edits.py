@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from gnp_agent.graph.situations import FIRST_OUTCOME, KEPT, NODE
-from gnp_gym.compiled import inline, subroutine
+from gnp_gym.compiled import inline, section, subroutine
 from gnp_gym.randomness import below, fraction
 
 REWIRE, SPLICE, REMEMBER, BYPASS, SINGLE_OUT, NUDGE = range(6)
@@ -223,7 +223,7 @@ def _redirect(shape: Shape, draft: Draft, old: int, new: int) -> None:
         draft.start[0] = new
 
 
-@inline
+@section
 def edit(shape: Shape, draft: Draft, odds: Odds, kind: int, place: int) -> int:
     """Edit a branch that the parent transited in the focus episode. Returns it, or NONE for the start."""
     if kind == SINGLE_OUT:
