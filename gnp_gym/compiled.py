@@ -30,7 +30,7 @@ def _digest(package: str) -> str:
         for folder in getattr(sys.modules.get(name), "__path__", ()):
             for path in sorted(Path(folder).rglob("*.py")):
                 source = path.read_bytes()
-                if b"@kernel" in source or b"@inline" in source:
+                if __name__.encode() in source or path == Path(__file__):
                     digest.update(source)
     return digest.hexdigest()[:12]
 

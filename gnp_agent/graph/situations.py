@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnp_agent.rollout.lanes import Lanes
-from gnp_gym.compiled import inline
+from gnp_gym.compiled import section
 
 KEPT = 8  # for each episode
 SAMPLED_STEPS = 1000
@@ -30,7 +30,7 @@ def reservoir(step_limit: int, agents: int, rng: np.random.Generator) -> Samplin
     return Sampling(places, rng.integers(agents, size=len(steps)))
 
 
-@inline
+@section
 def note_situations(sampling: Sampling, lanes: Lanes, count: int) -> None:
     judgments, step = lanes.judgments.shape[1] - 1, lanes.steps[0]
     if step < len(sampling.places) and sampling.places[step] < KEPT:

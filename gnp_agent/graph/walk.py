@@ -13,7 +13,7 @@ from numpy import uint32
 from gnp_agent.graph.situations import Sampling, note_situations
 from gnp_agent.rollout.lanes import SCRATCH_ROWS, Lanes
 from gnp_agent.rollout.turns import count_exceeded
-from gnp_gym.compiled import inline, kernel, whole_vectors
+from gnp_gym.compiled import inline, kernel, section, whole_vectors
 
 # A node's entry is its first branch, above its row of `Lanes.judgments`.
 ROW_BITS = 12
@@ -77,7 +77,7 @@ def graphs_of(layout: Layout, connections: np.ndarray, thresholds: np.ndarray, s
     )
 
 
-@inline
+@section
 def _pack_outcomes(judgments: np.ndarray, bits: int, count: int, outcomes: np.ndarray) -> None:
     """Of every judgment, so that a shift finds any of them."""
     for lane in range(count):
@@ -101,7 +101,7 @@ def _look_up_outcomes(layout: Layout, thresholds: Any, lanes: Lanes, agent: int,
                 outcomes[lane] = count_exceeded(lanes.readings[agent, row, lane], cuts)
 
 
-@inline
+@section
 def _take_branches(
     scratch: np.ndarray, bits: int, zero_row: uint32, count: int, branches: np.ndarray
 ) -> bool:

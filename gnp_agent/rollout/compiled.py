@@ -7,7 +7,7 @@ import numpy as np
 from numpy import uint64
 
 from gnp_agent.rollout.lanes import Jobs, Lanes, Outcomes, Players, begin, new_lanes, new_outcomes, retire
-from gnp_gym.compiled import bind, inline, whole_vectors
+from gnp_gym.compiled import bind, inline, section, whole_vectors
 from gnp_gym.game import TALLY, Game
 
 # Enough lanes to fill vector instructions, and few enough to stay in the processor's caches.
@@ -55,7 +55,7 @@ def _compare(now: np.ndarray, then: np.ndarray, count: int, differs: np.ndarray)
             differs[lane] |= now[row, lane] ^ then[row, lane]
 
 
-@inline
+@section
 def _skip_cycles(
     batch: Any, lanes: Lanes, count: int, period: int, earlier: Snapshot, outcomes: Outcomes
 ) -> None:
@@ -73,7 +73,7 @@ def _skip_cycles(
             outcomes.steps[lanes.job[lane]] += cycles * period
 
 
-@inline
+@section
 def _take_snapshot(batch: Any, lanes: Lanes, count: int, earlier: Snapshot) -> None:
     for row in range(len(batch.pieces)):
         _copy_row(batch.pieces[row], earlier.pieces[row][:count])
@@ -82,7 +82,7 @@ def _take_snapshot(batch: Any, lanes: Lanes, count: int, earlier: Snapshot) -> N
     _copy_row(lanes.returns, earlier.returns[:count])
 
 
-@inline
+@section
 def _retire_ended(
     batch: Any, lanes: Lanes, count: int, steps: int, earlier: Snapshot, outcomes: Outcomes
 ) -> int:

@@ -170,7 +170,7 @@ def _keep_in_order(batch: Batch, lane: int, tile: int) -> None:
             tile += side
 
 
-@inline
+@section
 def _push(batch: Batch, lane: int, agent: int) -> int:
     """Move the tile ahead of the agent with this first row, onto floor or a hole. Returns the reward."""
     pieces, first_hole = batch.pieces, _hole(batch, 0)
@@ -319,7 +319,7 @@ def observe(batch: Batch, count: int, judgments: np.ndarray) -> None:
         _look_far(batch, count, _agent(agent), judgments[agent])
 
 
-@inline
+@section
 def _scatter(board: np.ndarray, width: int, scattered: np.ndarray, stream: uint64) -> None:
     for group in range(len(scattered)):
         kind, left, border = scattered[group, 0], scattered[group, 1], scattered[group, 2] + MARGIN
@@ -334,7 +334,7 @@ def _scatter(board: np.ndarray, width: int, scattered: np.ndarray, stream: uint6
                 left -= 1
 
 
-@inline
+@section
 def _list_pieces(batch: Batch, lane: int) -> None:
     """Fill a lane's column of `pieces` from its board."""
     pieces, board = batch.pieces, batch.boards[lane]

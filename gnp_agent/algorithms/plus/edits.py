@@ -144,7 +144,7 @@ def _rival_outcome(draft: Draft, index: int, judgment: int) -> int:
     return draft.situations[episode, kept, FIRST_OUTCOME + judgment]
 
 
-@subroutine
+@section
 def _list_rivals(shape: Shape, draft: Draft, branch: int) -> int:
     """List the situations that this branch settles, and return their number."""
     count, episodes = 0, len(draft.transited)
@@ -189,7 +189,7 @@ def _single_out(
         draft.connections[branch] = _new_target(shape, draft, odds, old)
 
 
-@subroutine
+@section
 def _list_openings(draft: Draft) -> int:
     """List episodes' first situations, and return their number."""
     count = min(len(draft.transited), MOST_RIVALS)
@@ -198,7 +198,7 @@ def _list_openings(draft: Draft) -> int:
     return count
 
 
-@subroutine
+@section
 def _choose_branch(shape: Shape, draft: Draft) -> int:
     """A branch of the focus episode; more likely one that other episodes do without."""
     count = 0
@@ -213,7 +213,7 @@ def _choose_branch(shape: Shape, draft: Draft) -> int:
     return branch
 
 
-@subroutine
+@section
 def _redirect(shape: Shape, draft: Draft, old: int, new: int) -> None:
     for node in draft.used:
         for branch in range(shape.first_branch[node], shape.first_branch[node + 1]):
