@@ -274,9 +274,11 @@ def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None
     for lane in range(padded):
         ring = uint16(rings[lane])
         ring = uint16((ring >> 6 | ring << 6) & 0xFFF) if heading[lane] & 2 else ring
-        ring = uint16(ring >> 3 | ring << 9) if heading[lane] & 1 else ring
-        seen[FORWARD, lane], seen[RIGHT, lane] = ring & 7, ring >> 3 & 7
-        seen[BACKWARD, lane], seen[LEFT, lane] = ring >> 6 & 7, ring >> 9 & 7
+        rings[lane] = uint16(ring >> 3 | ring << 9) if heading[lane] & 1 else ring
+    for place, side in enumerate((FORWARD, RIGHT, BACKWARD, LEFT)):
+        shift, kinds = uint16(3 * place), seen[side]
+        for lane in range(padded):
+            kinds[lane] = uint16(uint16(rings[lane]) >> (shift & 15)) & 7
 
 
 @section
