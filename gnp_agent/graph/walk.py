@@ -8,6 +8,7 @@ instructions. Numba widens arithmetic to 64 bits, and the uint32 casts narrow it
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 from numpy import uint32
 
 from gnp_agent.graph.situations import Sampling, note_situations
@@ -139,7 +140,7 @@ def _mark_trail(lanes: Lanes, count: int, rounds: int) -> None:
 @kernel
 def walk(graphs: Graphs, lanes: Lanes, count: int) -> None:
     """Walk each agent to its next action, and mark the branches that it transits."""
-    layout, scratch, bits, rounds = graphs.layout, lanes.scratch, graphs.layout.outcome_bits, np.int64(0)
+    layout, scratch, bits, rounds = graphs.layout, lanes.scratch, graphs.layout.outcome_bits, int64(0)
     note_situations(graphs.sampling, lanes, count)
     padded, zero_row = whole_vectors(count, len(lanes.job)), uint32(lanes.judgments.shape[1] - 1)
     for lane in range(padded):

@@ -25,8 +25,8 @@ FINISHED, UNFINISHED = SAVED / "finished-run", SAVED / "unfinished-run"
 POLICY = (FINISHED / "policy.json").read_text()
 
 
-def unfinished_trial():
-    recipe = RunFolder(UNFINISHED).recipe()
+def unfinished_trial(folder=UNFINISHED):
+    recipe = RunFolder(folder).recipe()
     return Trial(recipe.env, recipe.algorithm, evaluations=recipe.budget, settings=recipe.settings)
 
 
@@ -45,13 +45,14 @@ def test_a_graph_of_the_first_format_keeps_its_thresholds_and_action_values():
     assert actions == pytest.approx(recorded["actions"])
 
 
-def test_an_unfinished_run_of_the_first_format_resumes(tmp_path):
-    folder, reports = shutil.copytree(UNFINISHED, tmp_path / "run"), []
+@pytest.mark.parametrize(("saved", "evaluations"), [(UNFINISHED, 60), (SAVED / "unfinished-plus-run", 100)])
+def test_an_unfinished_run_of_the_first_format_resumes(saved, evaluations, tmp_path):
+    folder, reports = shutil.copytree(saved, tmp_path / "run"), []
     earlier = RunFolder(folder).history()
-    result = unfinished_trial().run(folder, [reports.append])
+    result = unfinished_trial(saved).run(folder, [reports.append])
     assert result.history[: len(earlier)] == earlier
     assert len(reports) == len(result.history) - len(earlier) > 0
-    assert result.evaluations == 60
+    assert result.evaluations == evaluations
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,12 @@ from gnp_gym.randomness import new_stream
 USUAL_BRANCHES, FEWEST_NODES, MOST_NODES = 512, 3, 16
 # A generation has one child for this many episodes spent: small steps first, and large batches later.
 EPISODES_PER_CHILD, FEWEST_CHILDREN = 150, 60
-MOST_BROOD_BRANCHES = 500_000
+MOST_BROOD_BRANCHES = 500_000  # so that the children stay in the processor's caches
 LEADER_SHARE = 0.2  # of the children
 # With all episodes at hand, graphs first solve them and then shrink: branches cost in full from here on.
 FULL_PRICE_AT = 0.4  # of the budget
 LEXICASE_PRICE = 3.0  # times the price in the ranking
-# A population is given up after this many rounds of all episodes with no gain, or half its life if more.
+# A population is given up after this many rounds of all episodes with no gain, if that is half its life.
 PATIENCE, TABULAR_PATIENCE = 10_000, 500
 
 
@@ -59,11 +59,11 @@ class Plus(Algorithm):
         super().__init__(*arguments)
         settings, arena, interface = self.settings, self.arena, self.arena.interface
         layer = int(interface.outcome_counts.sum()) + len(interface.actions.names)
-        per_function = settings.nodes_per_function or min(
-            max(USUAL_BRANCHES // layer, FEWEST_NODES), MOST_NODES
+        usual = min(max(USUAL_BRANCHES // layer, FEWEST_NODES), MOST_NODES)
+        self.nodes = nodes = Nodes.evenly(
+            arena.reader, settings.nodes_per_function or usual, settings.judgment_cap
         )
-        self.nodes = nodes = Nodes.evenly(arena.reader, per_function, settings.judgment_cap)
-        check_size(max(settings.population, FEWEST_CHILDREN) * nodes.branches * syllabus.most_episodes(arena))
+        check_size(settings.population * nodes.branches * syllabus.most_episodes(arena))
         self.breeder, self.complete = Breeder(nodes, settings, self.rng), syllabus.is_complete(arena)
         self._best: tuple[list[bytes], Any] = ([], None)
 
@@ -76,7 +76,7 @@ class Plus(Algorithm):
         self.met = np.zeros(TALLIES, bool)  # observations, by their hashes
         self.tried = np.zeros(TALLIES)  # how often each aim was, in a tabular search
         self.baseline = 0.0  # the first graphs' mean return
-        self.ending_pays = True
+        self.ending_pays = True  # terminated episodes have the higher returns
         self.price = self.top_price = 0.0  # of a transited branch, in return
         self.credit = 0.0  # episodes set aside for turning the sample over
 
@@ -95,22 +95,34 @@ class Plus(Algorithm):
         if not len(self.keys) or self._stagnates():
             self._found()
         else:
-            self._meet()
-            race = Race(
-                arena, self._players, self.keys, self.genes, self.played,
-                self.price, self.complete, self.settings.racing, self.rng, self.tabular
-            )  # fmt: skip
-            if finishers := race.run(self._brood()):
-                self.genes, self.played = joined(self.genes, finishers[0]), joined(self.played, finishers[1])
-                self._select()
+            self._evolve()
             if not self.complete:
                 self._turn_over(arena.spent - before)
         return {"best_return": self.standing.total / len(self.keys), "transited_branches": self.standing.size}
 
-    def _players(self, genes: Genes) -> Players:
-        return self.nodes.players(
-            genes, reservoir(self.arena.step_limit, self.arena.interface.agents, self.rng)
+    def _evolve(self) -> None:
+        if self.tabular:
+            self.met[hashes(self.played.situations) % TALLIES] = True
+        race = Race(
+            self.arena,
+            self._players,
+            self.keys,
+            self.genes,
+            self.played,
+            price=self.price,
+            complete=self.complete,
+            tabular=self.tabular,
+            culls=self.settings.racing,
+            rng=self.rng,
         )
+        if finishers := race.run(self._brood()):
+            genes, played = finishers
+            self.genes, self.played = joined(self.genes, genes), joined(self.played, played)
+            self._select()
+
+    def _players(self, genes: Genes) -> Players:
+        sampling = reservoir(self.arena.step_limit, self.arena.interface.agents, self.rng)
+        return self.nodes.players(genes, sampling)
 
     def _play_all(self, keys: np.ndarray) -> Played:
         shape = (len(self.genes.starts), len(keys))
@@ -129,14 +141,8 @@ class Plus(Algorithm):
     def _stagnates(self) -> bool:
         arena, episodes = self.arena, len(self.keys)
         patience = max((TABULAR_PATIENCE if self.tabular else PATIENCE) * episodes, self.improved - self.born)
-        affordable = arena.left >= self.settings.population * episodes
-        return (
-            self.settings.restarts and self.complete and affordable and arena.spent - self.improved > patience
-        )
-
-    def _meet(self) -> None:
-        if self.tabular:
-            self.met[hashes(self.played.situations) % TALLIES] = True
+        possible = self.complete and arena.left >= self.settings.population * episodes
+        return self.settings.restarts and possible and arena.spent - self.improved > patience
 
     def _scores(self, size: np.ndarray) -> np.ndarray:
         """`[graph, episode]`, for lexicase selection."""
@@ -144,19 +150,19 @@ class Plus(Algorithm):
 
     def _brood(self) -> Brood:
         arena, rng, settings, unions = self.arena, self.rng, self.settings, self.played.unions()
-        count = min(
+        wanted = min(
             (arena.spent - self.born) // EPISODES_PER_CHILD, MOST_BROOD_BRANCHES // self.nodes.branches
         )
-        count = min(max(count, FEWEST_CHILDREN), arena.left - len(self.keys) + 1)
+        count = min(max(wanted, FEWEST_CHILDREN), arena.left - len(self.keys) + 1)
         if settings.lexicase:
             parents = lexicase(self._scores(sizes(unions)), count, new_stream(rng))
         else:
             parents = rng.integers(len(unions), size=count)
-        parents *= rng.random(count) >= LEADER_SHARE
+        parents[rng.random(count) < LEADER_SHARE] = 0
+        # Where all returns are equal, all episodes are equally weak.
         focus = weak_episodes(self.played.returns * settings.focus, parents, rng)
-        return self.breeder.children(
-            self.genes, self.played, parents, focus, self.tried if self.tabular else None
-        )
+        tried = self.tried if self.tabular else None
+        return self.breeder.children(self.genes, self.played, parents, focus, tried)
 
     def _select(self) -> None:
         """Keep the leader, in first place, and others that excel somewhere."""
@@ -169,15 +175,13 @@ class Plus(Algorithm):
         wins = self._wins()
         order = ranked(returns, wins, size, self.price)
         if settings.lexicase and len(order) > settings.population:
-            others = lexicase(
-                self._scores(size)[order[1:]], settings.population - 1, new_stream(self.rng), once=True
-            )
+            scores = self._scores(size)[order[1:]]
+            others = lexicase(scores, settings.population - 1, new_stream(self.rng), once=True)
             order = np.append(order[0], order[1:][np.sort(others)])
         order = order[: settings.population]
         self.genes, self.played = self.genes.take(order), self.played.take(order)
-        self._crown(
-            [*map(Standing, wins[order].tolist(), returns[order].sum(axis=1).tolist(), size[order].tolist())]
-        )
+        columns = (wins, returns.sum(axis=1), size)
+        self._crown([*map(Standing, *(column[order].tolist() for column in columns))])
 
     def _wins(self) -> np.ndarray:
         """Simplicity may cost some return, but no win. Returns show whether to terminate is to win."""

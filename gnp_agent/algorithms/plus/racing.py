@@ -15,7 +15,7 @@ FIRST_STAGE, STAGE_GROWTH = 2, 3  # in episodes
 # A child drops out when it trails by this many standard errors. A sample has too many episodes for patience.
 DOUBT, SAMPLE_DOUBT = 1.0, 0.5
 SLACK = 2.0  # a simpler child may trail by the price of this many branches
-SIMPLER = 0.3
+TABULAR_SIMPLIFYING = 0.3  # the chance that a simpler child goes on, where branches cost nothing
 DRIFT = 0.02  # the chance that a child goes on although nothing speaks for it
 
 
@@ -28,9 +28,9 @@ class Race:
     played: Played  # by the parents
     price: float  # of a transited branch, in return
     complete: bool  # the episodes are all that there are, not a sample
+    tabular: bool
     culls: bool  # otherwise every child finishes
     rng: np.random.Generator
-    tabular: bool
 
     def run(self, brood: Brood) -> tuple[Genes, Played] | None:
         """The children that finish, and what they did in every episode."""
@@ -51,20 +51,13 @@ class Race:
     def _qualify(self, brood: Brood) -> tuple[Brood, Played]:
         """Play each child's focus episode, and keep those that did better there or were simpler."""
         arena, count, there = self.arena, len(brood.parents), (brood.parents, brood.focus)
-        first = Played.of(
-            arena.play(self.players_of(brood.genes), self.keys, Jobs(np.arange(count), brood.focus))
-        )
+        players = self.players_of(brood.genes)
+        first = Played.of(arena.play(players, self.keys, Jobs(np.arange(count), brood.focus)))
         gains = first.returns - self.played.returns[there]
-        simpler = sizes(first.transited) < sizes(self.played.transited[there])
         drifts = (gains == 0) & (self.rng.random(count) < DRIFT)
-        passes = (
-            (gains > 0)
-            | simpler
-            & (self.rng.random(count) < (SIMPLER if self.tabular else 1))
-            & (gains >= -SLACK * self.price)
-            | drifts
-            | (not self.culls)
-        )
+        simpler = sizes(first.transited) < sizes(self.played.transited[there])
+        simpler &= self.rng.random(count) < (TABULAR_SIMPLIFYING if self.tabular else 1)
+        passes = (gains > 0) | simpler & (gains >= -SLACK * self.price) | drifts | (not self.culls)
         qualified = np.flatnonzero(passes)[: arena.left // max(1, len(self.keys) - 1)]
         return brood.take(qualified), first.take(qualified)
 

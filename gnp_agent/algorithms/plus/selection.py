@@ -7,8 +7,7 @@ from gnp_gym.randomness import below
 
 # Even a graph's best episode gets this share of the attention that its average one gets.
 LEAST_FOCUS = 0.1
-POW = 1
-REGRET = 1
+TINY = 1e-9
 
 
 @kernel
@@ -58,16 +57,15 @@ def ranked(returns: np.ndarray, wins: np.ndarray, sizes: np.ndarray, price: floa
     return np.array([*firsts.values()])
 
 
+def _relative(gaps: np.ndarray) -> np.ndarray:
+    return gaps / (gaps.mean(axis=1, keepdims=True) + TINY)
+
+
 def weak_episodes(returns: np.ndarray, parents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An episode for each parent, likelier the further its return there is below the best of all."""
-    gaps = (returns.max() - returns) ** POW
-    regret = returns.max(0) - returns
-    gaps = gaps / (gaps.mean(1, keepdims=True) + 1e-9) + REGRET * regret / (
-        regret.mean(1, keepdims=True) + 1e-9
-    )
-    gaps += LEAST_FOCUS * gaps.mean(axis=1, keepdims=True) + 1e-9
+    """An episode for each parent, likelier the further it is below the best of all, and the best there."""
+    gaps = _relative(returns.max() - returns) + _relative(returns.max(axis=0) - returns)
+    gaps += LEAST_FOCUS * gaps.mean(axis=1, keepdims=True) + TINY
     # Each graph's chances add up to one, so graph g has the stretch from g to g + 1.
     ladder, episodes = np.cumsum(gaps / gaps.sum(axis=1, keepdims=True)), returns.shape[1]
-    return (ladder.searchsorted(parents + rng.random(len(parents))) - parents * episodes).clip(
-        0, episodes - 1
-    )
+    rungs = ladder.searchsorted(parents + rng.random(len(parents)))
+    return (rungs - parents * episodes).clip(0, episodes - 1)
