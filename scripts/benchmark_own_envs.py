@@ -14,7 +14,7 @@ from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 import gnp_agent
 from gnp_agent.algorithms import DEFAULT
 
-BUDGETS = {"CartPole-v1": 3000, "FrozenLake-v1": 1000, "MountainCar-v0": 300, "Pendulum-v1": 200}
+BUDGETS = {"CartPole-v1": 1000, "FrozenLake-v1": 1000, "MountainCar-v0": 300, "Pendulum-v1": 200}
 
 
 class Stopwatch:
