@@ -76,7 +76,7 @@ def bind(template: Function, **parts: Callable[..., Any]) -> Function:
     return kernel(bound)  # type: ignore[return-value]
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """All that numba's type of a value depends on. It is found twenty times as fast."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
