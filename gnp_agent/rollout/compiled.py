@@ -148,6 +148,9 @@ class CompiledRollout:
 
     def __init__(self, game: Game, workers: int) -> None:
         self.game, self.workers = game, workers
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # generation's arrays come fresh from the system, and page faults take a quarter of the time.
+        np.empty(30 * 2**20, np.uint8)
         self._threads = ThreadPoolExecutor(workers - 1) if workers > 1 else None
         self._started: tuple[bytes, Any] = (b"", None)
         self._spaces: dict[tuple[int, int], tuple[Any, Lanes, Snapshot]] = {}

@@ -52,9 +52,10 @@ class Workbench(NamedTuple):
     kinds: np.ndarray  # int64 [child]
     aims: Aims
     in_use: np.ndarray  # bool [parent, node]
+    used: np.ndarray  # int64 [parent, node]: the nodes in use come first
+    used_counts: np.ndarray  # int64 [parent]
     branches: np.ndarray  # int64 [child]: where each edit was made
     taken: np.ndarray  # bool [node], scratch
-    used: np.ndarray  # int64, scratch
     listed: np.ndarray  # int64, scratch
     stream: np.ndarray
 
@@ -62,15 +63,14 @@ class Workbench(NamedTuple):
 @kernel
 def _edit_all(shape: Shape, odds: Odds, brood: Brood, played: Played, bench: Workbench) -> None:
     for child in range(len(brood.parents)):
-        parent, count = brood.parents[child], 0
+        parent = brood.parents[child]
         for node in range(len(bench.taken)):
-            bench.used[count], bench.taken[node] = node, bench.in_use[parent, node]
-            count += bench.in_use[parent, node]
+            bench.taken[node] = bench.in_use[parent, node]
         draft = Draft(
             brood.genes.connections[child],
             brood.genes.starts[child:],
             bench.taken,
-            bench.used[:count],
+            bench.used[parent][: bench.used_counts[parent]],
             played.transited[parent],
             played.situations[parent],
             brood.focus[child],
@@ -137,9 +137,10 @@ class Breeder:
             kinds,
             aims,
             in_use,
+            np.argsort(~in_use, kind="stable"),
+            in_use.sum(axis=1),
             np.zeros_like(parents),
             np.zeros(nodes.count, bool),
-            np.zeros(nodes.count + 1, int),
             np.zeros(nodes.branches + edits.MOST_RIVALS, int),
             new_stream(rng),
         )
