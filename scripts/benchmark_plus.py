@@ -140,6 +140,7 @@ def tileworld_row(name: str, count: int, worlds: str = "standard", limit: int = 
 def tileworld() -> None:
     tileworld_head("gnp-plus, trained on")
     tileworld_row("The ten worlds, ST = 60", 30)
+    tileworld_row("The same, with `restarts=false`", 30, settings={"restarts": False})
     tileworld_row("The ten worlds, ST = 40", 30, limit=40)
     tileworld_row("Fresh T2 worlds", 30, "T2")
     tileworld_row("Fresh T1 worlds", 10, "T1")
@@ -175,7 +176,7 @@ def others() -> None:
         ("CartPole-v1", 30, 5000, True),
         ("MountainCar-v0", 10, 1000, True),
         ("FrozenLake-v1", 10, 5000, True),
-        ("Pendulum-v1", 3, 500, False),
+        ("Pendulum-v1", 3, 2000, False),
         ("mpe2.simple_spread_v4:parallel_env", 3, 300, False),
     ):
         figures = trials(env, count, evaluations=budget, until_solved=until_solved)
