@@ -208,9 +208,11 @@ def _find_cells(batch: Batch, count: int, agent: int, cells: np.ndarray) -> None
 
 
 @section
-def _act(batch: Batch, count: int, agent: int, actions: np.ndarray, rewards: np.ndarray) -> None:
+def _act(
+    batch: Batch, boards: np.ndarray, count: int, agent: int, actions: np.ndarray, rewards: np.ndarray
+) -> None:
     """For the agent with this first row."""
-    boards, pieces, padded = batch.boards.reshape(-1), batch.pieces, whole_vectors(count, len(batch.boards))
+    pieces, padded = batch.pieces, whole_vectors(count, len(batch.boards))
     row, column, heading = pieces[agent + ROW], pieces[agent + COLUMN], pieces[agent + HEADING]
     strides, found = batch.scratch[0], batch.scratch[1]
     here, ahead, beyond = batch.cells[0], batch.cells[1], batch.cells[2]
@@ -251,17 +253,18 @@ def step(batch: Batch, count: int, actions: np.ndarray, rewards: np.ndarray, ter
     """Play `actions[agent, lane]` in the first `count` lanes. The others are left in no useful state."""
     for lane in range(count):
         rewards[lane] = STEP_REWARD
+    boards = batch.boards.reshape(-1)
     for agent in range(batch.agents):
-        _act(batch, count, _agent(agent), actions[agent], rewards)
+        _act(batch, boards, count, _agent(agent), actions[agent], rewards)
     for lane in range(count):
         terminated[lane] = batch.pieces[TILES_LEFT, lane] == 0
 
 
 @section
-def _look_around(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
+def _look_around(batch: Batch, boards: np.ndarray, count: int, agent: int, seen: np.ndarray) -> None:
     """J1 to J4, for the agent with this first row."""
     heading, padded = batch.pieces[agent + HEADING], whole_vectors(count, len(batch.boards))
-    cells, rings, boards, width = batch.cells[0], batch.scratch[0], batch.boards.reshape(-1), batch.width
+    cells, rings, width = batch.cells[0], batch.scratch[0], batch.width
     _find_cells(batch, padded, agent, cells)
     for lane in range(padded):
         cells[lane] -= width
@@ -316,8 +319,9 @@ def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
 @kernel
 def observe(batch: Batch, count: int, judgments: np.ndarray) -> None:
     """Fill `judgments[agent, :8, lane]` for the first `count` lanes."""
+    boards = batch.boards.reshape(-1)
     for agent in range(batch.agents):
-        _look_around(batch, count, _agent(agent), judgments[agent])
+        _look_around(batch, boards, count, _agent(agent), judgments[agent])
         _look_far(batch, count, _agent(agent), judgments[agent])
 
 
