@@ -19,6 +19,11 @@ def holds(sets: np.ndarray, rows: np.ndarray, branches: np.ndarray) -> np.ndarra
     return (sets.view(np.uint8)[rows, branches >> 3] >> (branches & 7) & 1).astype(bool)
 
 
+def sizes(sets: np.ndarray) -> np.ndarray:
+    """The number of branches in each set."""
+    return np.bitwise_count(sets).sum(axis=-1, dtype=int)
+
+
 def size(sets: np.ndarray) -> int:
     """The sum of the sets' sizes."""
     return int(np.bitwise_count(sets).sum())

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -160,13 +160,14 @@ class GraphPolicy(CompiledPolicy):
 class Champion:
     """Gives the same policy object for as long as the best graph stays the same, so it is scored once."""
 
-    def __init__(self, nodes: Nodes) -> None:
-        self._nodes, self._genes = nodes, [b""]
+    def __init__(self, nodes: Nodes, build: Callable[..., GraphPolicy] = GraphPolicy.of) -> None:
+        self._nodes, self._build, self._genes = nodes, build, [b""]
 
-    def policy(self, genes: Genes, graph: int) -> GraphPolicy:
-        chosen = [array[graph].tobytes() for array in genes]
+    def policy(self, genes: Genes, graph: int, *more: np.ndarray) -> GraphPolicy:
+        """`more` goes to `build`, after the nodes and these."""
+        chosen = [array[graph].tobytes() for array in genes] + [array.tobytes() for array in more]
         if chosen != self._genes:
-            self._genes, self._policy = chosen, GraphPolicy.of(self._nodes, genes, graph)
+            self._genes, self._policy = chosen, self._build(self._nodes, genes, graph, *more)
         return self._policy
 
 

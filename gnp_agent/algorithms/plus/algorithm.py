@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnp_agent.algorithms.base import Algorithm, check_size
+from gnp_agent.algorithms.branch_sets import sizes
 from gnp_agent.algorithms.plus import syllabus
 from gnp_agent.algorithms.plus.aims import TALLIES
 from gnp_agent.algorithms.plus.breeding import Breeder, Brood
-from gnp_agent.algorithms.plus.population import Played, joined, sizes, tidy, used_part
+from gnp_agent.algorithms.plus.population import Played, joined, tidy, used_part
 from gnp_agent.algorithms.plus.racing import Race
 from gnp_agent.algorithms.plus.selection import lexicase, ranked, weak_episodes
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.arena import all_jobs
 from gnp_agent.graph.nodes import Genes, Nodes
-from gnp_agent.graph.policy import GraphPolicy
+from gnp_agent.graph.policy import Champion, GraphPolicy
 from gnp_agent.graph.situations import hashes, reservoir
 from gnp_agent.interface import require
 from gnp_agent.rollout.lanes import Players, new_outcomes
@@ -65,7 +66,7 @@ class Plus(Algorithm):
         )
         check_size(settings.population * nodes.branches * syllabus.most_episodes(arena))
         self.breeder, self.complete = Breeder(nodes, settings, self.rng), syllabus.is_complete(arena)
-        self._best: tuple[list[bytes], Any] = ([], None)
+        self._best = Champion(nodes, used_part)
 
         self.champion, self.champion_uses = self.breeder.founders(1), np.ones(nodes.count, bool)
         self.standing = Standing()  # of the champion, the best graph of all populations so far
@@ -224,7 +225,4 @@ class Plus(Algorithm):
         )
 
     def best(self) -> GraphPolicy:
-        """The same object for as long as the graph stays the same, so that it is scored once."""
-        if (genes := [array.tobytes() for array in (*self.champion, self.champion_uses)]) != self._best[0]:
-            self._best = genes, used_part(self.nodes, self.champion, self.champion_uses)
-        return self._best[1]
+        return self._best.policy(self.champion, 0, self.champion_uses)

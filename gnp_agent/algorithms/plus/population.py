@@ -57,11 +57,6 @@ def joined(*parts: Arrays, axis: int = 0) -> Arrays:
     return type(parts[0])(*(np.concatenate(arrays, axis) for arrays in zip(*parts, strict=True)))
 
 
-def sizes(sets: np.ndarray) -> np.ndarray:
-    """The number of branches in each set."""
-    return np.bitwise_count(sets).sum(axis=-1, dtype=int)
-
-
 def tidy(nodes: Nodes, genes: Genes, unions: np.ndarray) -> np.ndarray:
     """Make unused nodes unreachable, and so free to claim. Returns `in_use[graph, node]`.
 
@@ -80,15 +75,15 @@ def tidy(nodes: Nodes, genes: Genes, unions: np.ndarray) -> np.ndarray:
     return in_use
 
 
-def used_part(nodes: Nodes, genes: Genes, in_use: np.ndarray) -> GraphPolicy:
-    """The first of these tidy graphs without its unused nodes, numbered from its start."""
-    kept = np.flatnonzero(in_use)
+def used_part(nodes: Nodes, genes: Genes, graph: int, in_use: np.ndarray) -> GraphPolicy:
+    """A tidy graph without its unused nodes, numbered from its start."""
+    genes, kept = genes.take([graph]), np.flatnonzero(in_use)
     kept = kept[np.argsort(kept != genes.starts[0], kind="stable")]
     numbers = np.zeros(nodes.count, np.uint16)
     numbers[kept] = np.arange(len(kept))
     ends = nodes.first_branch + nodes.branch_counts
     targets = np.concatenate([genes.connections[0, nodes.first_branch[node] : ends[node]] for node in kept])
     part = Genes(
-        numbers[targets][None], numbers[genes.starts[:1]], genes.thresholds[:1, kept], genes.values[:1, kept]
+        numbers[targets][None], numbers[genes.starts], genes.thresholds[:, kept], genes.values[:, kept]
     )
     return GraphPolicy.of(Nodes(nodes.reader, nodes.functions[kept], nodes.judgment_cap), part, 0)

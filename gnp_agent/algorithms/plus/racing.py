@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gnp_agent.algorithms.branch_sets import sizes
 from gnp_agent.algorithms.plus.breeding import Brood
-from gnp_agent.algorithms.plus.population import Played, sizes
+from gnp_agent.algorithms.plus.population import Played
 from gnp_agent.arena import Arena
 from gnp_agent.graph.nodes import Genes
 from gnp_agent.rollout.lanes import Jobs, Players
