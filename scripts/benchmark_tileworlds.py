@@ -1,13 +1,12 @@
 """The tiles that each kind of team drops on the five Tileworld ids.
 
-    python scripts/benchmark_tileworlds.py [TEAM ...] [--ids ID ...] [--seconds 20] [--trials 3]
+    python scripts/benchmark_tileworlds.py [CELL ...] [--seconds 20] [--trials 3]
 
-It rewrites only the cells that it has measured in the table of docs/tileworld.md, so teams can be run
-one at a time.
+CELL is a regular expression for labels such as "sarsa Tileworld-Crew-v0", so "sarsa", "Crew" and
+"sarsa.*Crew" all work. A cell of the table in docs/tileworld.md that is not measured keeps its figures.
 """
 
 import argparse
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -55,43 +54,25 @@ def scripted(env_id: str, team: str) -> str:
 
 
 def trained(env_id: str, algorithm: str, seconds: float, trials: int) -> str:
-    """The mean over trials, and their range."""
+    """The mean over trials, their range, and the budget."""
     comparison = gnp_agent.compare(env_id, [algorithm], trials, workers=1, seconds=seconds)
     tiles = [trial["tiles"] for trial in comparison.trials]
-    return f"{np.mean(tiles):.1f} ({min(tiles):.1f} to {max(tiles):.1f})"
+    return f"{np.mean(tiles):.1f} ({min(tiles):.1f} to {max(tiles):.1f}), {trials} x {seconds:g} s"
 
 
-def published_rows() -> dict[str, list[str]]:
-    """The cells that the page has now, by the first cell of their row."""
-    text = (
-        (tables.DOCS / PAGE).read_text("utf-8").partition(f"<!-- table: {TABLE} -->")[2].partition("<!--")[0]
-    )
-    rows = [line.split(" | ") for line in re.findall(r"^\| (.*) \|$", text, re.MULTILINE)]
-    return {row[0]: row[1:] for row in rows[1:]}
-
-
-def main(teams: list[str], ids: list[str], seconds: float, trials: int) -> None:
-    for team in teams:
-        label = f"`{team}`, {trials} trials of {seconds:g} s" if team in LEARNERS else f"`{team}`"
-        for env_id in ids:
-            cell = trained(env_id, team, seconds, trials) if team in LEARNERS else scripted(env_id, team)
-            rows = published_rows()
-            cells = rows.get(label, ["not run"] * len(IDS))
-            cells[IDS.index(env_id)] = cell
-            # A row with another budget gives way, since the cells of one row must be comparable.
-            by_team = {name.split("`")[1]: [name, *row] for name, row in rows.items()} | {
-                team: [label, *cells]
-            }
-            head = ["team", *(f"`{each}`" for each in IDS)]
-            tables.publish(PAGE, TABLE, tables.markdown(head, [by_team[t] for t in TEAMS if t in by_team]))
+def measure(team: str, env_id: str, seconds: float, trials: int) -> None:
+    cell = trained(env_id, team, seconds, trials) if team in LEARNERS else scripted(env_id, team)
+    head = ["team", *(f"`{each}`" for each in IDS)]
+    cells = [f"`{team}`", *(cell if each == env_id else None for each in IDS)]
+    tables.publish_row(PAGE, TABLE, head, [f"`{each}`" for each in TEAMS], cells)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("teams", nargs="*", default=TEAMS, metavar="TEAM", help=f"of {', '.join(TEAMS)}")
-    parser.add_argument("--ids", nargs="+", default=IDS, choices=IDS, metavar="ID")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cells", nargs="*", metavar="CELL")
     parser.add_argument("--seconds", type=float, default=20, help="CPU seconds of each trial")
     parser.add_argument("--trials", type=int, default=3)
-    main(**vars(parser.parse_args()))
+    arguments = parser.parse_args()
+    labelled = {f"{team} {env_id}": (team, env_id) for team in TEAMS for env_id in IDS}
+    for label in tables.matching(labelled, arguments.cells):
+        measure(*labelled[label], arguments.seconds, arguments.trials)

@@ -13,14 +13,29 @@ def markdown(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def publish_row(
-    page: str, name: str, head: Sequence[str], order: Sequence[str], cells: Sequence[str]
+    page: str, name: str, head: Sequence[str], order: Sequence[str], cells: Sequence[str | None]
 ) -> None:
-    """Replace the row with the same first cell, and keep the others. `order` lists all first cells."""
+    """Replace the row with the same first cell, and keep the others.
+
+    `order` lists all first cells. A cell that is None keeps its published text.
+    """
     table = _table(name).search((DOCS / page).read_text("utf-8"))
     lines = [line for line in (table[0] if table else "").splitlines() if line.startswith("|")][2:]
     rows = {row[0]: row for row in ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)}
-    rows[cells[0]] = list(cells)
+    label = str(cells[0])
+    published = rows.get(label, ["not run"] * len(head))
+    rows[label] = [published[column] if cell is None else cell for column, cell in enumerate(cells)]
     publish(page, name, markdown(head, [rows[first] for first in order if first in rows]))
+
+
+def matching(labels: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """The labels that each regular expression finds, or all labels if there is none."""
+    labels, chosen = list(labels), []
+    for pattern in patterns or [""]:
+        if not (found := [label for label in labels if re.search(pattern, label)]):
+            raise SystemExit(f"nothing matches {pattern!r}; choose from {', '.join(labels)}")
+        chosen += found
+    return chosen
 
 
 def _table(name: str) -> re.Pattern[str]:
