@@ -10,6 +10,7 @@ from gnp_agent.support.drawing import DRAWERS
 
 if TYPE_CHECKING:
     from gnp_agent.algorithms.arena import Arena as Arena
+    from gnp_agent.algorithms.arena import Limits as Limits
     from gnp_agent.algorithms.base import Algorithm as Algorithm
     from gnp_agent.algorithms.evolver import Evolver as Evolver
     from gnp_agent.algorithms.gnp.algorithm import SimplifiedGNP as SimplifiedGNP
@@ -39,6 +40,7 @@ _HOMES = {
     "Evolver": "algorithms.evolver",
     "GraphPolicy": "policies.graph.policy",
     "GraphSpace": "algorithms.gnp.space",
+    "Limits": "algorithms.arena",
     "LiveView": "viewer.watching",
     "Policy": "policies.base",
     "Result": "training.result",

@@ -49,6 +49,8 @@ class Algorithm(ABC):
 
     # For an algorithm that stops by itself: the limits that apply when the user gives none.
     ceiling: ClassVar[Limits | None] = None
+    # For one whose steps are slow: by family, the env steps at which the default budget ends early.
+    default_steps: ClassVar[Mapping[str, int]] = {}
     # Setting this, to a phrase such as "it had stopped gaining", ends the run after the present generation.
     stop_reason: str | None = None
 
@@ -101,10 +103,20 @@ class Algorithm(ABC):
         """Release what the algorithm opened."""
 
     @classmethod
+    def default_step_limit(cls, family: str, settings: Any) -> int | None:
+        """The limit on steps of a run that has these settings, and was given no limit."""
+        return cls.default_steps.get(family)
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """All that `settings_for` takes."""
+        return [field.name for field in dataclasses.fields(cls.Settings)]
+
+    @classmethod
     def settings_for(cls, family: str, changes: Mapping[str, Any] | None = None) -> Any:
         """The defaults for a family of envs, with the user's changes, checked."""
         require(isinstance(changes, Mapping | None), f"settings must be a dict, not {changes!r:.60}")
-        names = [field.name for field in dataclasses.fields(cls.Settings)]
+        names = cls.setting_names()
         given = {**cls.defaults.get(family, {}), **(changes or {})}
         hints = typing.get_type_hints(cls.Settings, include_extras=True)
         for name, value in given.items():

@@ -52,6 +52,10 @@ class Learner(Algorithm):
         self._built: tuple[Any, Any] = (None, None)  # a champion, and its policy
 
     @classmethod
+    def setting_names(cls) -> list[str]:
+        return super().setting_names() + ["paper"] * bool(cls.paper_settings)
+
+    @classmethod
     def settings_for(cls, family: str, changes: Mapping[str, Any] | None = None) -> Any:
         if cls.paper_settings and isinstance(changes, Mapping) and "paper" in changes:
             changes = dict(changes)

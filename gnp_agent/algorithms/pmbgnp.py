@@ -45,7 +45,10 @@ def sarsa(values: np.ndarray, rows: Any, rewards: np.ndarray, step_size: float, 
 
 
 class PMBGNP(Evolver):
-    """Draws graphs from a table of values, which Sarsa learns. The arguments are those of `Algorithm`."""
+    """Draws graphs from a table of values, which Sarsa learns.
+
+    The arguments are those of `Algorithm`.
+    """
 
     name = "pmbgnp"
     Settings = PMBGNPSettings

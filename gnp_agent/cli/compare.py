@@ -65,6 +65,7 @@ def _tests(context: Any, option: Any, texts: tuple[str, ...]) -> dict[str, Any]:
 @click.option("--baseline", metavar="LABEL", help="Test each algorithm against this one only.")
 @options.judgments
 @options.bins
+@options.names
 @options.where_trials_run
 @options.out
 @options.force

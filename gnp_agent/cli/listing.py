@@ -32,6 +32,8 @@ def list_command(env: str, env_kwargs: dict[str, object]) -> None:
         summary = (inspect.getdoc(algorithm) or "").partition("\n")[0]
         click.echo(f"\n  {name}{' (default)' * (name == algorithms.DEFAULT)}: {summary}")
         settings = dataclasses.asdict(algorithm.settings_for(family))
+        if "paper" in algorithm.setting_names():
+            settings["paper"] = False
         pairs = " ".join(
             f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in settings.items()
         )

@@ -14,7 +14,7 @@ from gnp_agent.envs.action_spaces import UNBOUNDED_REACH, is_bounded
 from gnp_agent.envs.adapters import TeamReward
 from gnp_agent.envs.factory import EnvSource, make_env, name_of, resolved
 from gnp_agent.envs.fingerprint import fingerprint_of
-from gnp_agent.envs.interface import Interface, JudgmentFunctions, Reader
+from gnp_agent.envs.interface import JudgmentFunctions, Reader
 from gnp_agent.envs.probing import Behaviour, Independence
 from gnp_agent.envs.team import Team
 from gnp_agent.support.checks import require
@@ -180,21 +180,22 @@ class EnvDescription:
         return self.game is not None and self.team.judged and not reader.interface.custom
 
     def fit(self, policy: Any) -> Any:
-        """The policy for this env's team, which may have another size. Refuses one made for other spaces."""
-        interface = getattr(policy, "interface", None)
-        if isinstance(interface, Interface) and interface.spaces != self.team.spaces:
-            reader = policy.reader.for_team(self.team.kind, self.team.agents, self.team.names)
-            if reader.interface.spaces == self.team.spaces:
-                policy = type(policy)(reader, policy.parameters)
-        self.check(policy)
+        """The policy for this env's team, which may have another size. Refuses one made for other spaces.
+
+        A user's own kind of policy has no reader, and is taken as it is.
+        """
+        if not isinstance(reader := getattr(policy, "reader", None), Reader):
+            return policy
+        if reader.interface.spaces != self.team.spaces:
+            resized = reader.for_team(self.team.kind, self.team.agents, self.team.names)
+            if resized.interface.spaces == self.team.spaces:
+                policy = type(policy)(resized, policy.parameters)
+        self.check(policy.reader)
         return policy
 
-    def check(self, policy: Any) -> None:
-        """Refuse a policy that was made for other spaces, or for another team."""
-        interface = getattr(policy, "interface", None)
-        if not isinstance(interface, Interface):
-            return
-        team = self.team
+    def check(self, reader: Reader) -> None:
+        """Refuse the reader of a policy that was made for other spaces, or for another team."""
+        interface, team = reader.interface, self.team
         require(
             interface.spaces == team.spaces,
             f"this policy is for {interface.spaces}; but {self.name} has {team.spaces}",
@@ -208,7 +209,7 @@ class EnvDescription:
         # Kernels size their arrays by the interface, so its words about its spaces are not enough.
         fits = (interface.agents, its.shape, its.parts) == (team.agents, ours.shape, ours.parts)
         fits &= interface.team == team.kind
-        if self.compiles(policy.reader):
+        if self.compiles(reader):
             fits &= (its.values, its.adjustable) == (ours.values, False) and [
                 (len(each.outcomes), each.first, each.thresholds) for each in interface.judgments
             ] == [(len(each.outcomes), 0, ()) for each in team.judgments]

@@ -13,6 +13,7 @@ from gnp_agent.algorithms.base import Algorithm
 from gnp_agent.envs.calibration import DEFAULT_BINS
 from gnp_agent.envs.factory import EnvSource
 from gnp_agent.envs.interface import JudgmentFunctions
+from gnp_agent.envs.labels import Names
 from gnp_agent.envs.spaces import describe
 from gnp_agent.experiments.comparison import FILES, Comparison
 from gnp_agent.experiments.folders import check_outputs, label_folders
@@ -137,7 +138,7 @@ def _settings_by_label(
     own = {key: value for key, value in settings.items() if key in entries and isinstance(value, Mapping)}
     changes: dict[str, dict[str, Any]] = {label: {} for label in entries}
     for key in (key for key in settings if key not in own):
-        takers = [label for label in entries if key in entries[label].Settings.__dataclass_fields__]
+        takers = [label for label in entries if key in entries[label].setting_names()]
         require(takers, f"{key!r} is neither one of {', '.join(entries)} nor a setting of any of them")
         for label in takers:
             changes[label][key] = settings[key]
@@ -196,6 +197,7 @@ def compare(
     baseline: str | None = None,
     judgments: JudgmentFunctions | None = None,
     bins: int = DEFAULT_BINS,
+    names: Names | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     scheduler: Any = None,
@@ -203,7 +205,7 @@ def compare(
 ) -> Comparison:
     """Train each algorithm with the same seeds. The results do not depend on the workers or the cluster.
 
-    `env`, `env_kwargs`, `judgments` and `bins` are as in `train`. A trial ends at the first of its limits.
+    `env`, `env_kwargs`, `judgments`, `bins` and `names` are as in `train`. A trial ends at its first limit.
 
     Args:
         algorithms: Names from `gnp list` or subclasses of `Algorithm`: a list, or a dict by your own labels.
@@ -237,5 +239,6 @@ def compare(
         baseline=baseline,
         judgments=judgments,
         bins=bins,
+        names=names,
     )
     return contest.run(out, workers, scheduler, observers, overwrite)

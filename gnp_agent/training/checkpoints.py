@@ -28,13 +28,16 @@ class Progress:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     generations: int = 0
+    generations_without_steps: int = 0  # in a row, up to the last
     episode_steps: float = 0.0  # on average, in the last generation
     stop_reason: str | None = None  # the algorithm's own
 
     score: Score | None = None
     nodes: int | None = None
     digest: str | None = None  # of the scored policy
-    next_scoring: int = 0  # in the monitor's units of work
+    # These three are in the monitor's units of work.
+    scoring_work: int = 0
+    next_scoring: int = 0
     next_refining: int | None = None
     first_success: int | None = None  # in evaluations
     first_success_steps: int = 0

@@ -1,6 +1,6 @@
 """When a run's limits end it, and when new limits come too late for it."""
 
-from gnp_agent.algorithms.arena import Arena
+from gnp_agent.algorithms.arena import Arena, Limits
 from gnp_agent.training.result import RunConfig
 
 # A generation may carry a run this share past a limit on steps or time.
@@ -31,6 +31,11 @@ def reached(arena: Arena, next_cost: int, episode_steps: float) -> str | None:
         if left <= 0 or growth * used - left > max(SLACK * limit, left):
             return _reason(f"{budget} of {limit:,.15g} {unit}", left)
     return None
+
+
+def only_steps(limits: Limits) -> bool:
+    """Whether steps are the only budget, so that a run which plays none would never end."""
+    return bool(limits.steps) and not (limits.evaluations or limits.seconds or limits.cpu_seconds)
 
 
 def _reason(budget: str, left: float) -> str:

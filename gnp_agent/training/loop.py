@@ -30,6 +30,8 @@ CHECKPOINT_SECONDS = 3.0
 CHECKPOINT_SPACING = 10
 # The history keeps all of the first generations, and then this many of each doubling of their number.
 WHOLE_HISTORY, ROWS_PER_DOUBLING = 2048, 256
+# A generation has no steps if all its episodes are inherited, or if the algorithm charges only episodes.
+MOST_WITHOUT_STEPS = 100
 _INTERVAL = ("fitness_low", "fitness_high")
 
 
@@ -178,6 +180,12 @@ class _Loop:
     def _stop_reason(self) -> str | None:
         if self.monitor.target_reached:
             return f"it had reached its target of {self.config.target:g}"
+        if self.progress.generations_without_steps >= MOST_WITHOUT_STEPS and limits.only_steps(
+            self.arena.limits
+        ):
+            return (
+                f"its last {MOST_WITHOUT_STEPS} generations played no step, so it would never use its budget"
+            )
         algorithm, episode_steps = self.algorithm, self.progress.episode_steps
         return algorithm.stop_reason or limits.reached(self.arena, algorithm.generation_cost, episode_steps)
 
@@ -191,6 +199,8 @@ class _Loop:
             f"a generation of {self.algorithm.name} used no episode, so it would never end",
         )
         progress.episode_steps = (arena.steps - steps) / max(1, arena.spent - spent)
+        stalled = arena.steps == steps
+        progress.generations_without_steps = progress.generations_without_steps + 1 if stalled else 0
         succeeded = progress.first_success
         self.monitor.update()
         arena.seconds = self.stopwatch.seconds
@@ -261,8 +271,9 @@ class _Loop:
                     progress.first_success_cpu_seconds if solved else arena.cpu_seconds, 4
                 ),
             }
-        # A ceiling is no budget that the run was meant to use.
-        budget = self.config.budget if arena.limited or not self.algorithm.ceiling else None
+        # A run without a success counts its whole budget, unless by default it may stop far short of that.
+        may_stop_short = not arena.limited and (self.algorithm.ceiling or self.config.step_budget)
+        budget = None if may_stop_short else self.config.budget
         return Result(
             **fields_of(RunConfig, self.config),
             **fields_of(Score, score),

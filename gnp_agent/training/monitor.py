@@ -20,10 +20,12 @@ from gnp_agent.training.scoring import RESET_STEPS, Scoring
 # A run that stops at its first good score would flatter itself if it then reported that score.
 FIRST_TARGET_SEED = FIRST_SCORING_SEED + 500_000_000
 # A point on the curve gets this share of the search's work so far, and the front gets this share in all.
-POINT_SHARE, FRONT_SHARE = 0.01, 0.2
-FEWEST_FRONT_EPISODES = 20
+POINT_SHARE, FRONT_SHARE = 0.01, 0.05
 # The search between two scorings is at least, and where the pace allows at best, this multiple of a scoring.
 LEAST_WAIT, BEST_WAIT = 0.25, 10
+# All scorings together may take FREE_WORK, which is a second or two, and this share of the search's work.
+# Past that, the next one waits for the search to catch up, but only until it has grown by LONGEST_GAP.
+SCORING_SHARE, FREE_WORK, LONGEST_GAP = 0.1, 20_000, 0.5
 # A goal is within reach if it lies within this many margins of the fitness. That is some 1.5 standard errors.
 REACH = 0.7
 
@@ -33,6 +35,7 @@ class _Pace:
     """How often to score, and what work costs."""
 
     fewest_episodes: int
+    fewest_front_episodes: int
     least_gap: float  # between two scorings, as a share of the search's work so far
     most_gap: float
     episode_cost: int
@@ -43,8 +46,8 @@ class _Pace:
 
 
 # Compiled rollouts skip the steps of a cycle, so there only episodes tell the cost.
-_COMPILED = _Pace(fewest_episodes=100, least_gap=0.002, most_gap=0.02, episode_cost=1, step_cost=0)
-_STEPWISE = _Pace(fewest_episodes=5, least_gap=0.02, most_gap=0.1, episode_cost=RESET_STEPS, step_cost=1)
+_COMPILED = _Pace(100, 1000, least_gap=0.002, most_gap=0.02, episode_cost=1, step_cost=0)
+_STEPWISE = _Pace(5, 20, least_gap=0.02, most_gap=0.1, episode_cost=RESET_STEPS, step_cost=1)
 
 
 class Monitor:
@@ -84,16 +87,11 @@ class Monitor:
     def finish(self) -> tuple[Score, list[FrontEntry]]:
         """Score in full the policy that the run returns, and the best of each other size more briefly."""
         self.policy, scoring = self._algorithm.best(), self._scoring
-        reusable = (
-            scoring
-            and (scoring.first_seed, scoring.episodes) == (FIRST_SCORING_SEED, scoring.full_episodes)
-            and digest_of(scoring.policy) == (digest_of(self.policy) or "unknown")
-        )
-        if not (scoring and reusable):
+        if not (scoring and _is_final(scoring) and _same(scoring.policy, self.policy)):
             scoring = Scoring(self._task, self.policy)
         score = scoring.complete()
         self._record(score)
-        return score, self._front(scoring, score)
+        return score, self._front(score)
 
     @property
     def _pace(self) -> _Pace:
@@ -107,13 +105,17 @@ class Monitor:
     def _cost(self, scoring: Scoring) -> int:
         return self._pace.work(scoring.episodes, scoring.steps)
 
+    def _affordable(self, scoring: Scoring, work: float) -> int:
+        """How many episodes, like those that a scoring has played, take this much work."""
+        return int(work * scoring.episodes / self._cost(scoring))
+
     def _score_quickly(self) -> None:
         """Play a few episodes, and go on to a full score only for as long as a goal stays within reach."""
         progress, pace, searched = self._progress, self._pace, self._searched
         first_seed = FIRST_SCORING_SEED if self._target is None else FIRST_TARGET_SEED
         self._scoring = scoring = Scoring(self._task, self.policy, first_seed)
         score = scoring.play_until(min(pace.fewest_episodes, scoring.full_episodes))
-        affordable = int(POINT_SHARE * searched * scoring.episodes / self._cost(scoring))
+        affordable = self._affordable(scoring, POINT_SHARE * searched)
         while True:
             wanted = max(affordable, 2 * scoring.episodes if self._near_a_goal(score) else 0)
             if min(wanted, scoring.full_episodes) <= scoring.episodes:
@@ -121,11 +123,22 @@ class Monitor:
             score = scoring.play_until(min(wanted, scoring.full_episodes))
         self._record(score)
         cost = self._cost(scoring)
-        gap = min(BEST_WAIT * cost, pace.most_gap * searched)
-        progress.next_scoring = searched + int(max(gap, LEAST_WAIT * cost, pace.least_gap * searched))
+        progress.scoring_work += cost
+        progress.next_scoring = searched + int(self._gap_after(cost))
         # A policy that stays the best is scored again once twice the episodes are affordable.
         partial = scoring.episodes < scoring.full_episodes
         progress.next_refining = int(2 * cost / POINT_SHARE) if partial else None
+
+    def _gap_after(self, cost: int) -> float:
+        """How much the search is to work between a scoring of this cost and the next."""
+        pace, searched = self._pace, self._searched
+        gap = max(
+            min(BEST_WAIT * cost, pace.most_gap * searched), LEAST_WAIT * cost, pace.least_gap * searched
+        )
+        if self._target is not None:  # a target that is seen late wastes more search than scoring saves
+            return gap
+        behind = (self._progress.scoring_work - FREE_WORK) / SCORING_SHARE - searched
+        return max(gap, min(behind, LONGEST_GAP * searched))
 
     def _near_a_goal(self, score: Score) -> bool:
         threshold = None if self._progress.first_success else self._task.reward_threshold
@@ -139,21 +152,30 @@ class Monitor:
             progress.first_success, progress.first_success_steps = arena.evaluations, arena.steps
             progress.first_success_cpu_seconds = arena.cpu_seconds
 
-    def _front(self, final: Scoring, final_score: Score) -> list[FrontEntry]:
+    def _front(self, final_score: Score) -> list[FrontEntry]:
         policies = [policy for policy in self._algorithm.front() if size_of(policy)]
         if not (policies and size_of(self.policy)):
             return []
-        returned = digest_of(self.policy)
-        others = [
-            each for each in policies if each is not self.policy and digest_of(each) != (returned or "")
-        ]
-        share = max(1.0, FRONT_SHARE * self._searched / self._cost(final)) / max(1, len(others))
-        episodes = min(final.episodes, max(FEWEST_FRONT_EPISODES, int(share * final.episodes)))
-        front = [
-            FrontEntry(each.size, Scoring(self._task, each).play_until(episodes), each) for each in others
-        ]
+        others = [each for each in policies if each is not self.policy and not _same(each, self.policy)]
+        front, most = [], len(final_score.returns)
+        for policy in others:
+            scoring = Scoring(self._task, policy)
+            scoring.play_until(min(most, self._pace.fewest_front_episodes))
+            affordable = self._affordable(scoring, FRONT_SHARE * self._searched / len(others))
+            front.append(FrontEntry(policy.size, scoring.play_until(min(most, affordable)), policy))
         front.append(FrontEntry(self.policy.size, final_score, self.policy))
         return sorted(front, key=lambda entry: (sum(dataclasses.astuple(entry.size)), entry.size.rules))
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two policies are known to have learned the same. Those of a user's own kind never are."""
+    digest = digest_of(first)
+    return digest is not None and digest == digest_of(second)
+
+
+def _is_final(scoring: Scoring) -> bool:
+    """Whether it has played just the episodes of a reported score."""
+    return (scoring.first_seed, scoring.episodes) == (FIRST_SCORING_SEED, scoring.full_episodes)
 
 
 def _shortfall(score: Score, goal: float) -> float:

@@ -5,7 +5,6 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -75,12 +74,12 @@ class Request:
             "render_mode='human' would draw every training episode: "
             "leave it out, and use --live or `gnp watch` to see the best policy",
         )
+        self.settings = self.algorithm.settings_for(task.family, settings)
+        self._changes = dict(settings or {})
         if self.limits == Limits():
-            self.limits = dataclasses.replace(self.algorithm.ceiling or self.default_budget, given=False)
-        self.settings, self._changes = (
-            self.algorithm.settings_for(task.family, settings),
-            dict(settings or {}),
-        )
+            most_steps = self.algorithm.default_step_limit(task.family, self.settings)
+            usual = dataclasses.replace(self.default_budget, steps=most_steps)
+            self.limits = dataclasses.replace(self.algorithm.ceiling or usual, given=False)
         self.init = None if init is None else guidance.initial_policy(init, task, judgments)
         self.teacher = None if teacher is None else guidance.as_teacher(teacher, task, judgments)
         with task:
@@ -147,7 +146,7 @@ class Request:
         calibration, search = np.random.SeedSequence(self.config.seed).spawn(2)
         if interface:
             reader, episodes, steps = Reader(interface, self.judgments), 0, 0
-            self.task.check(SimpleNamespace(interface=interface, reader=reader))
+            self.task.check(reader)
         else:
             reader, episodes, steps = reader_for(
                 self.task, self.judgments, self.config.bins, calibration, self._names

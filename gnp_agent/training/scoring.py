@@ -25,11 +25,6 @@ PRECISE = 0.01
 MAX_EPISODES = 1_000_000
 
 
-def scoring_keys(task: Task) -> np.ndarray:
-    """The episodes that every score plays: all that a task lists, or else seeds that training never uses."""
-    return _keys(task, FIRST_SCORING_SEED, 0, _least_episodes(task))
-
-
 def _least_episodes(task: Task) -> int:
     return task.listed_episodes or (task.game.scoring_episodes if task.game else EPISODES)
 
@@ -88,7 +83,7 @@ class Scoring:
 
     def complete(self) -> Score:
         """The reported score."""
-        self.play_until(self.full_episodes)
+        self.play_until(self.full_episodes)  # these episodes may raise `full_episodes`
         return self.play_until(self.full_episodes)
 
     def _sampled_score(self) -> Score:

@@ -11,11 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 import gnp_agent
-from gnp_agent import GraphPolicy
-from gnp_agent.algorithms.arena import Limits
+from gnp_agent import GraphPolicy, Limits
 from gnp_agent.cli import main, progress
 from gnp_agent.envs.description import FIRST_SCORING_SEED
-from gnp_agent.training import loop
+from gnp_agent.training import loop, monitor
 from gnp_agent.training.loop import Trial
 
 SMALL = {"crossovers": 4, "mutants": 5}
@@ -191,6 +190,51 @@ def test_the_first_success_is_seen_at_most_a_tenth_late_and_cheaply():
     assert result.required_evaluations == result.required_steps / 100
     scored = sum(seed is not None and seed >= FIRST_SCORING_SEED for seed in Dial.seeds)
     assert scored < 2 * len(result.returns) + 5 * 50  # two full scores, and five episodes for each other
+
+
+def test_scoring_keeps_to_its_share_of_a_run_whose_policy_stays_near_success(monkeypatch):
+    class Hovering(Climber):
+        def best(self):
+            return Constant(37)
+
+        def generation(self):
+            self.arena.charge(100, 1000)
+
+    monkeypatch.setattr(monitor, "FREE_WORK", 0)
+    monkeypatch.setattr(
+        Dial, "step", lambda env, action: (0, 374 + 30 * (-1) ** env.seeds[-1], True, False, {})
+    )
+    monkeypatch.setattr("gnp_agent.training.scoring.MORE_EPISODES", ())
+    result = train(Hovering, steps=50_000)
+    scorings, searched = Dial.seeds.count(FIRST_SCORING_SEED), 75_000  # a reset counts as five steps
+    assert not result.success and 0.05 * searched < scorings * 600 < 0.13 * searched
+
+
+def test_a_budget_in_steps_ends_a_run_that_plays_none():
+    class Uncounted(Climber):
+        def generation(self):
+            self.arena.charge(1)
+
+    assert "played no step" in train(Uncounted, steps=10).stop_reason
+    assert train(Uncounted, steps=10, evaluations=15).evaluations == 15
+
+
+def test_a_slow_algorithms_default_budget_ends_at_its_steps():
+    class Slow(Climber):
+        default_steps = {"other": 300}  # noqa: RUF012
+
+    result = train(Slow)
+    assert (result.steps, result.required_evaluations) == (300, 3) and "default budget" in result.stop_reason
+    assert train(Slow, evaluations=5).steps == 500
+    assert Trial("CartPole-v1", "ppo").config.step_budget == 500_000
+    assert Trial("CartPole-v1", "ppo", settings={"seconds": 600}).config.step_budget is None
+
+
+def test_a_policy_of_your_own_may_keep_an_interface():
+    policy = Constant(0)
+    policy.interface = looks_around(1).interface
+    limit = {"max_episode_steps": 3}
+    assert len(gnp_agent.evaluate(policy, "Maze-Woods1-v0", limit).returns) == 16
 
 
 def test_a_long_history_is_thinned_but_keeps_its_ends_and_its_first_success(monkeypatch):

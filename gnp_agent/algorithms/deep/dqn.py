@@ -67,6 +67,7 @@ class DQN(DeepLearner):
             "round_evaluations": 50,
         },
     }
+    default_steps: ClassVar = {"Tileworld": 1_500_000, "Woods1": 100_000, "maze": 100_000, "other": 200_000}
     state = ("memory", "stored", "updates", "reward_unit", *DeepLearner.state)
     model: "QNetwork"
 

@@ -93,6 +93,11 @@ class DeepLearner(Learner):
         self.scaling = scaling.first_scaling(interface, self.layout)
         self.champion = self.copy_parameters()
 
+    @classmethod
+    def default_step_limit(cls, family: str, settings: Any) -> int | None:
+        """None with the setting `seconds`, which is then what should end the run."""
+        return None if settings.seconds else super().default_step_limit(family, settings)
+
     def _build(self, layout: Layout) -> None:
         interface, widest = self.reader.interface, int(layout.sizes.max())
         longest = min(self.step_limit, LONG_EPISODE_INPUTS // (interface.agents * widest))

@@ -69,6 +69,7 @@ class PPO(DeepLearner):
             "round_evaluations": 50,
         },
     }
+    default_steps: ClassVar = {"Tileworld": 5_000_000, "Woods1": 200_000, "maze": 200_000, "other": 500_000}
     version_1_settings: ClassVar = {
         **dict.fromkeys(("Woods1", "maze", "other"), FIRST_DEFAULTS),
         "Tileworld": {**FIRST_DEFAULTS, "learning_rate": 0.001},

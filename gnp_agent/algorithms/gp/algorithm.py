@@ -51,7 +51,10 @@ def swap_subtrees(firsts: np.ndarray, seconds: np.ndarray, roots: np.ndarray, ar
 
 
 class GP(Generational):
-    """Genetic programming on full decision trees. The arguments are those of `Algorithm`."""
+    """Genetic programming on full decision trees.
+
+    The arguments are those of `Algorithm`.
+    """
 
     name = "gp"
     Settings = GPSettings

@@ -49,7 +49,10 @@ class Greedy(NamedTuple):
 
 
 class Sarsa(Learner):
-    """Tabular Sarsa, with one table for all agents. The arguments are those of `Algorithm`."""
+    """Tabular Sarsa, with one table for all agents.
+
+    The arguments are those of `Algorithm`.
+    """
 
     name = "sarsa"
     Settings = SarsaSettings

@@ -72,7 +72,10 @@ class XCSSettings(LearnerSettings):
 
 
 class XCS(Learner):
-    """Wilson's XCS, with one population for all agents. The arguments are those of `Algorithm`."""
+    """Wilson's XCS, with one population for all agents.
+
+    The arguments are those of `Algorithm`.
+    """
 
     name = "xcs"
     Settings = XCSSettings
@@ -83,6 +86,7 @@ class XCS(Learner):
         "Tileworld": NOISY_PAYOFF,
         "other": NOISY_PAYOFF,
     }
+    default_steps: ClassVar = {"Tileworld": 5_000_000, "other": 3_000_000}
     paper_settings: ClassVar = {"Woods1": {"keep_best": False}, "maze": {"keep_best": False}}
     version_1_settings: ClassVar = paper_settings
     state = ("rules", "status", *Learner.state)

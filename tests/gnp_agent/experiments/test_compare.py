@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import gnp_agent
 from gnp_agent.cli import main
 from gnp_agent.experiments import report
+from gnp_agent.experiments.comparing import Contest
 from gnp_agent.experiments.folders import label_folders
 from gnp_agent.experiments.jobs import saved_scores
 from gnp_agent.experiments.running import TrialError
@@ -272,6 +273,11 @@ def test_the_command_takes_variants_settings_and_tests(tmp_path, monkeypatch):
     assert "Test on worlds=T2 max_episode_steps=5" in result.output
     runs = [gnp_agent.load_result(path) for path in sorted(tmp_path.glob("runs/*/trials/*/seed-0"))]
     assert [(run.settings["mutants"], run.settings["mutation_rate"]) for run in runs] == [(3, 0.02), (3, 0.5)]
+
+
+def test_a_shared_setting_may_be_one_that_stands_for_others():
+    contest = Contest("Tileworld-v0", ["sarsa", "gp"], evaluations=1, settings={"paper": True})
+    assert contest.requests["sarsa"].settings.judgments == (0, 1, 2, 3)
 
 
 def test_help_imports_nothing_heavy():
