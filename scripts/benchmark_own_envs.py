@@ -126,5 +126,5 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (share, workers, cluster)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
-    for name in parser.parse_args().parts or parts:
+    for name in tables.matching(parts, parser.parse_args().parts):
         parts[name]()

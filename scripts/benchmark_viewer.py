@@ -43,8 +43,13 @@ def frame_seconds() -> tuple[int, np.ndarray]:
     seconds = []
     for _ in range(FRAMES):
         started = time.process_time()
-        viewer.go_to(viewer.episode + 1) if viewer.ended else viewer.advance()
-        window.show(viewer.draw()) if window else viewer.draw()
+        if viewer.ended:
+            viewer.go_to(viewer.episode + 1)
+        else:
+            viewer.advance()
+        frame = viewer.draw()
+        if window:
+            window.show(frame)
         seconds.append(time.process_time() - started)
     return len(side.pane.diagram.vertices), np.array(seconds)
 

@@ -1,10 +1,12 @@
 """The sweeps behind the baselines' defaults, on seeds that no reported figure uses.
 
-python scripts/tune_baselines.py [WORD ...]    # only the sweeps whose algorithm and env hold every WORD
+python scripts/tune_baselines.py [SWEEP ...] [--scale 0.1] [--seeds N]
+
+SWEEP is a regular expression for labels such as "sarsa Maze-Maze5-v0".
 """
 
+import argparse
 import itertools
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +76,14 @@ def run(sweep: Sweep, env: str) -> None:
 
 
 if __name__ == "__main__":
-    for sweep in SWEEPS:
-        for env in sweep.envs:
-            if all(word in f"{sweep.algorithm} {env}" for word in sys.argv[1:]):
-                run(sweep, env)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sweeps", nargs="*", metavar="SWEEP")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies each budget")
+    parser.add_argument("--seeds", type=int, help="in place of each sweep's own number")
+    arguments = parser.parse_args()
+    labelled = [(f"{sweep.algorithm} {env}", sweep, env) for sweep in SWEEPS for env in sweep.envs]
+    chosen = tables.matching(dict.fromkeys(label for label, _, _ in labelled), arguments.sweeps)
+    for label, sweep, env in labelled:
+        if label in chosen:
+            budget = {unit: max(1, round(arguments.scale * most)) for unit, most in sweep.budget.items()}
+            run(sweep._replace(budget=budget, seeds=arguments.seeds or sweep.seeds), env)

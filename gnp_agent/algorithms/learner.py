@@ -183,7 +183,7 @@ class Learner(Algorithm):
         return int(np.argmax(means)), means[0]
 
     def _race(self, policies: list[CompiledPolicy], episodes: int) -> tuple[int, float]:
-        """The same on random episodes. It ends early if only one policy is left."""
+        """As `_rank_exactly`, but on random episodes. It ends early if only one policy is left."""
         keys, stage = self._keys(episodes), max(SHORTEST_STAGE, math.ceil(episodes / STAGES))
         step_limit = min(self.step_limit, max(LONG_EPISODE, int(4 * self.episode_length)))
         returns, running = np.full((len(policies), episodes), np.nan), np.arange(len(policies))
@@ -204,7 +204,7 @@ class Learner(Algorithm):
         return self.arena.play(policy.policy_batch, keys, all_requests(1, len(keys)), step_limit).returns
 
     def _keys(self, episodes: int) -> np.ndarray:
-        """A fixed set of episodes takes turns. Others are drawn at random."""
+        """The keys of the next episodes: those of a fixed set in rotation, or else random ones."""
         arena = self.arena
         if arena.fixed_episodes:
             return (arena.spent + np.arange(episodes, dtype=np.uint64)) % arena.episodes_per_evaluation

@@ -1,5 +1,3 @@
-"""`gnp compare`."""
-
 import re
 from pathlib import Path
 from typing import Any

@@ -98,11 +98,6 @@ judgments = click.option(
 names = click.option(
     "--names", metavar="MODULE:DICT", callback=_users_object, help="Your own names for readings and actions."
 )
-evaluations = click.option(
-    "--evaluations",
-    type=COUNT,
-    help="A budget in fitness evaluations.  [default: the env's own, unless another limit is given]",
-)
 bins = click.option("--bins", default=3, help="The number of outcomes of a continuous judgment.")
 episode = click.option(
     "--episode", "--world", default=0, help="The first episode: a world, a maze's start, or a seed's number."
@@ -135,11 +130,10 @@ def saved_run(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def open_run(run: Path, env: str | None, env_kwargs: dict[str, Any], judgments: Any) -> "tuple[Policy, Task]":
     """The policy of a run's folder or of a policy file, and the task that it should play."""
+    from gnp_agent.explaining.sources import config_of, task_for
     from gnp_agent.policies.base import load
-    from gnp_agent.training.runs import RunFolder, task_for
 
-    policy, folder = load(run, judgments), RunFolder.around(run)
-    config = folder.config() if folder.started else None
+    policy, config = load(run, judgments), config_of(run)
     if env is None and config is None:
         raise ValueError(f"{run} has no result.json beside it to name its env: give one with --env")
     task = task_for(policy, config, env, env_kwargs)

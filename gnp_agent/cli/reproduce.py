@@ -1,5 +1,3 @@
-"""`gnp reproduce`."""
-
 from pathlib import Path
 from typing import Any
 

@@ -29,6 +29,8 @@ def trace(episode: int, episodes: int, out: Path | None, overwrite: bool, **run:
     policy, task = options.open_run(**run)
     rows = traces.rows_of(task, policy, episode_range(task, episode, episodes, 1))
     announce_compilation()
-    traces.save_rows(rows, out, overwrite) if out else traces.write_csv(rows, sys.stdout)
     if out:
+        traces.save_rows(rows, out, overwrite)
         click.echo(f"Saved {out}")
+    else:
+        traces.write_csv(rows, sys.stdout)

@@ -36,7 +36,7 @@ def _live_view(trial: "Trial", wanted: bool) -> "Iterator[list[LiveView]]":
     callback=options.users_code,
     help="One of `gnp list`, or MODULE:CLASS.",
 )
-@options.evaluations
+@click.option("--evaluations", type=options.COUNT, help="A budget in fitness evaluations.")
 @click.option("--steps", type=options.COUNT, help="A budget in env steps.")
 @click.option("--seconds", type=float, help="A budget in seconds on the clock.")
 @click.option("--target", type=float, help="Stop at this fitness.")
@@ -65,6 +65,7 @@ def train(out: Path | None, tensorboard: str | None, live: bool, watch: bool, **
     """Train a policy on ENV, and save it.
 
     ENV is a Gymnasium id, MODULE:ID or MODULE:FACTORY. The first budget or target to be reached ends the run.
+    With none, gnp-plus runs while it gains, and the others have a default budget.
     The same command resumes an unfinished run, and a larger budget continues a finished one.
     """
     from gnp_agent.training.loop import Trial

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def show_run(run: Path, task: "Task", policies: "list[tuple[str, Policy]]", **view: Any) -> None:
     """Open the viewer, or record it and say where."""
     from gnp_agent.explaining.sources import adopt_old_outputs
-    from gnp_agent.pictures.text import counted
+    from gnp_agent.support.text import counted
     from gnp_agent.training.runs import RunFolder
     from gnp_agent.viewer.watching import show
     from gnp_gym.rendering.window import has_display

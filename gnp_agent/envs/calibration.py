@@ -61,7 +61,7 @@ def reader_for(
 
 
 def _custom_judgments(task: EnvDescription, functions: JudgmentFunctions) -> tuple[Judgment, ...]:
-    """What each function returns on a first observation tells its kind."""
+    """A judgment for each function. What that returns on a first observation tells its kind."""
     interface = task.team.blind_interface
     with contextlib.closing(task.make()) as env, naming_episode(task, {"seed": 0}):
         view = next(view for view in views(interface, env.reset(seed=0)[0]) if view is not None)

@@ -41,7 +41,7 @@ _IGNORED = (
 
 
 def digest(*parts: Any) -> str:
-    """Of buffers, and of things whose `repr` shows all that they hold."""
+    """A short hash of buffers, and of things whose `repr` shows all that they hold."""
     hashed = hashlib.sha256()
     for part in parts:
         hashed.update(part if isinstance(part, bytes | memoryview) else ascii(part).encode())
@@ -81,7 +81,7 @@ def common(snapshots: list[Snapshot]) -> Snapshot:
 
 
 def snapshot(thing: Any) -> Snapshot:
-    """Of all that `thing` holds or, if it is the user's code, names."""
+    """A snapshot of all that `thing` holds and, if it is the user's code, of all that it refers to."""
     return _Walk().visit(thing, 0)
 
 
@@ -148,7 +148,7 @@ def _parts(thing: Any) -> str | dict[str, Any]:
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    """Those of nested functions too."""
+    """The instructions of this code, and of the functions nested in it."""
     yield from (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
@@ -204,7 +204,7 @@ def _parts_of_class(kind: type) -> str | dict[str, Any]:
 
 
 def _parts_of_object(thing: Any) -> str | dict[str, Any]:
-    """Those that pickle would save. That covers partial functions, data frames and most settings objects."""
+    """The parts that pickle would save. That covers partial functions, data frames and settings objects."""
     if isinstance(thing, functools._lru_cache_wrapper):
         return {"function": thing.__wrapped__}
     if type(thing).__name__ in ("Tensor", "Parameter") and hasattr(thing, "detach"):

@@ -206,7 +206,7 @@ class EnvDescription:
             f"this policy's actions range from {list(its.low)} to {list(its.high)}; "
             f"but those of {self.name} from {list(ours.low)} to {list(ours.high)}",
         )
-        # Kernels size their arrays by the interface, so its words about its spaces are not enough.
+        # Kernels size their arrays by these fields, and a file's `spaces` text may not match them.
         fits = (interface.agents, its.shape, its.parts) == (team.agents, ours.shape, ours.parts)
         fits &= interface.team == team.kind
         if self.compiles(reader):

@@ -54,7 +54,7 @@ def _record(task: Any, moment: Any, judgments: JudgmentFunctions | None) -> str:
 
 
 def _sources(task: Any, env: Any, judgments: JudgmentFunctions | None) -> Snapshot:
-    """Of all that makes the env and judges it."""
+    """A snapshot of the code and the arguments that make the env and judge it."""
     registration = task.registration
     registered = registration and (
         resolved(registration.entry_point),
@@ -73,7 +73,10 @@ def _sources(task: Any, env: Any, judgments: JudgmentFunctions | None) -> Snapsh
 
 
 def _attributes(env: Any) -> dict[str, Snapshot]:
-    """Of what the user's env and wrappers hold, such as data from a file. Texts often only name a run."""
+    """Snapshots of what the user's env and wrappers hold, such as data from a file.
+
+    Texts and paths are left out, since they often only name a run or its log.
+    """
     layers = layers_of(env)
     return {
         f"{depth} {name}": snapshot(value)

@@ -151,9 +151,8 @@ class Reader:
             [function_of(functions[name]) for name in names] if interface.custom and functions else []
         )
         self._bases = interface.outcome_counts[:0:-1].tolist()
-        self._unkeyed = (
-            interface.leaves == ((),) and not interface.custom
-        )  # an agent sees an array or a number
+        # An agent sees one array or number. A plain observation is even the team's readings as it stands.
+        self._unkeyed = interface.leaves == ((),) and not interface.custom
         self._plain = self._unkeyed and not interface.packed and interface.team != "named"
         self._for_teams: dict[tuple[Any, ...], Reader] = {}
 

@@ -36,7 +36,7 @@ def changers(env: Any, kind: type[gym.Wrapper]) -> list[Any]:
 
 
 def declared_step_limit(env: Any) -> int | None:
-    """That of its `TimeLimit` wrappers, or PettingZoo's `max_cycles`."""
+    """The least limit of its `TimeLimit` wrappers, or PettingZoo's `max_cycles`."""
     if isinstance(env, TeamView):
         return env.step_limit
     limiters = [layer for layer in layers_of(env) if isinstance(layer, gym.wrappers.TimeLimit)]

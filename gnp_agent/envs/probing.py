@@ -46,7 +46,7 @@ class Moment(NamedTuple):
     action: Any = None  # that led here
 
 
-def probe(task: Any, team: Team, env: Any, number: int, habit: float | None = None) -> Iterator[Moment]:
+def probe(task: Any, team: Team, env: Any, number: int, constant: float | None = None) -> Iterator[Moment]:
     """The moments of one episode, each played when it is asked for.
 
     Args:
@@ -54,7 +54,7 @@ def probe(task: Any, team: Team, env: Any, number: int, habit: float | None = No
         team: The env's team.
         env: The copy to play.
         number: Which of the probe episodes.
-        habit: From 0 to 1, the place among the legal actions of the one always taken. None is random.
+        constant: Always take the legal action at this place, from 0 to just under 1. None acts at random.
     """
     reader, reset = Reader(team.blind_interface), {"seed": FIRST_PROBE_SEED + number}
     table = team.actions.table
@@ -68,7 +68,7 @@ def probe(task: Any, team: Team, env: Any, number: int, habit: float | None = No
             choices = (
                 everything if legal is None else [row.nonzero()[0] if row.any() else [0] for row in legal]
             )
-            chosen = [each[int(len(each) * (draw() if habit is None else habit))] for each in choices]
+            chosen = [each[int(len(each) * (draw() if constant is None else constant))] for each in choices]
             action = reader.interface.join(table.take(chosen, axis=0), moment.observation)
             observation, reward, terminated, truncated, info = env.step(action)
             moment = Moment(observation, info, reward, terminated, truncated, action)
@@ -109,7 +109,8 @@ def settled_team(task: Any, env: Any) -> Team:
     moments = probe(task, team, env, 0)
     team = _with_mask(team, next(moments))
     if team.mask:
-        _check_mask(task, team, next(moments := probe(task, team, env, 0)))
+        moments = probe(task, team, env, 0)  # again, now with legal actions
+        _check_mask(task, team, next(moments))
     after_a_step = next(moments)
     if team.kind == "listed" and env.rewards is None:
         team = Team.alone(env)
@@ -156,10 +157,9 @@ def _is_zero_sum(task: Any, team: Team, env: Any) -> bool:
 def step_guard(task: Any, env: Any) -> int:
     """The step limit for an env that declares none."""
     guard = LEAST_GUARD
-    for number, habit in enumerate((0.0, 0.999_999, None)):
-        steps = sum(
-            1 for _ in itertools.islice(probe(task, task.team, env, number, habit), 1, ENDLESS_AFTER + 2)
-        )
+    for number, constant in enumerate((0.0, 0.999_999, None)):  # the first action, the last, and random ones
+        moments = probe(task, task.team, env, number, constant)
+        steps = sum(1 for _ in itertools.islice(moments, 1, ENDLESS_AFTER + 2))
         if steps > ENDLESS_AFTER:
             return ENDLESS_GUARD
         while guard < 2 * steps:

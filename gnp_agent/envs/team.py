@@ -12,7 +12,8 @@ from gnp_agent.envs.actions import Actions
 from gnp_agent.envs.adapters import TeamView, listed_agents
 from gnp_agent.envs.factory import FIX_THE_OPPONENT
 from gnp_agent.envs.interface import Interface, Judgment, Mask, TeamKind, team_text
-from gnp_agent.envs.labels import Labels, labels_of
+from gnp_agent.envs.known_labels import labels_of
+from gnp_agent.envs.labels import Labels
 from gnp_agent.envs.layers import game_inside, layers_of
 from gnp_agent.support.checks import require
 from gnp_gym.core.game import Game
@@ -34,7 +35,7 @@ class Team:
 
     @classmethod
     def of(cls, env: Any) -> "Team":
-        """As far as spaces can tell. Only playing shows masks, and whether a `Tuple` lists agents."""
+        """The team that the spaces suggest. Only playing shows masks, and whether a `Tuple` lists agents."""
         if isinstance(env, TeamView):
             names, parallel = tuple(env.parallel.possible_agents), env.parallel
             each = [(parallel.observation_space(name), parallel.action_space(name)) for name in names]
@@ -92,7 +93,7 @@ class Team:
         return team_text(self.agents, self.names, f"{observed} and acting in {acted}")
 
     def interface(self, custom: tuple[Judgment, ...] = ()) -> Interface:
-        """With the observation's judgments, or else these. Continuous ones still need calibration."""
+        """An interface with the custom judgments, or else the observation's. It is not yet calibrated."""
         judgments = custom or self.judgments
         return Interface(
             judgments,
@@ -110,7 +111,7 @@ class Team:
 
     @functools.cached_property
     def blind_interface(self) -> Interface:
-        """For code that acts without judging, and so works on any observation."""
+        """An interface for code that acts without judging, and so works on any observation."""
         return self.interface((Judgment("nothing", ("nothing",)),))
 
 

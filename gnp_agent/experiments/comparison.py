@@ -37,6 +37,7 @@ FAIR_EXCESS = 0.1  # the share by which trials may overrun their budget without 
 CSV_TABLES = ("trials", "summary", "significance")
 CURVE_FILES = {EVALUATIONS: "curves", STEPS: "curves-steps", CPU_SECONDS: "curves-seconds"}
 FILES = (*report_files("report", [*CURVE_FILES.values(), "sizes"]), *(f"{name}.csv" for name in CSV_TABLES))
+USED = {"evaluations": "FEs", "steps": "Steps", "cpu_seconds": "CPU s", "seconds": "Seconds"}
 REQUIRED = {EVALUATIONS: "RFEs", STEPS: "Steps to success", CPU_SECONDS: "CPU s to success"}
 
 
@@ -202,15 +203,12 @@ class Comparison:
         return _table(title, rows, note + " Sizes are medians." * (test is None and self._sized))
 
     def _cost_table(self) -> Table:
-        rows, used = (
-            [],
-            {"evaluations": "FEs", "steps": "Steps", "cpu_seconds": "CPU s", "seconds": "Seconds"},
-        )
+        rows = []
         for row in (row for row in self.summary if row["test"] is None):
             sample, shown = self._samples[row["algorithm"]], {"Algorithm": row["algorithm"]}
             shown |= {
                 head: cells.number(row[name], 2 * ("seconds" in name))
-                for name, head in used.items()
+                for name, head in USED.items()
                 if name in row
             }
             if "reached" in row:

@@ -8,12 +8,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from gnp_agent.experiments.sample import CPU_SECONDS, Cost, Sample
-from gnp_agent.pictures.plots import Curve, add_legend, curves_figure, dress, line_style
+from gnp_agent.pictures.plots import (
+    Curve,
+    add_legend,
+    curves_figure,
+    dress,
+    line_style,
+    new_figure,
+    spans_decades,
+)
 from gnp_agent.training.result import Score
 
 MARKERS = "osD^vPX"
-# Values that differ by more than this factor get a log axis.
-WIDE_RANGE = 20
 
 
 def learning_figure(
@@ -21,13 +27,13 @@ def learning_figure(
 ) -> Figure:
     """Learning curves against one cost, with a line at its limit. `score` tells what the fitness measures."""
     fitness = np.concatenate([curve.y for curve in curves.values()])
-    log = not score.higher_is_better and _is_wide(fitness)
+    log = not score.higher_is_better and spans_decades(fitness)
     figure = curves_figure(
         curves, f"Fitness: {score.measure}", title, xlabel=cost.words[0].upper() + cost.words[1:], log=log
     )
     axes = figure.axes[0]
     # On a linear axis, an algorithm that costs far less than another would be a vertical line.
-    if _is_wide(np.array([curve.x[-1] for curve in curves.values()])):
+    if spans_decades(np.array([curve.x[-1] for curve in curves.values()])):
         axes.set_xlim(left=min(curve.x[curve.x > 0][0] for curve in curves.values()))
         axes.set_xscale("log")
     axes.xaxis.set_major_formatter(
@@ -41,7 +47,7 @@ def learning_figure(
 
 def size_figure(samples: Sequence[Sample], score: Score, title: str) -> Figure:
     """Each final policy's fitness against its rules plus its numbers."""
-    figure = Figure(figsize=(6.8, 4.2), layout="constrained")
+    figure = new_figure()
     axes, handles = figure.add_subplot(), []
     for index, (sample, marker) in enumerate(zip(samples, itertools.cycle(MARKERS))):
         if "rules" in sample:
@@ -65,7 +71,3 @@ def size_figure(samples: Sequence[Sample], score: Score, title: str) -> Figure:
     )
     add_legend(figure, handles)
     return figure
-
-
-def _is_wide(values: np.ndarray) -> bool:
-    return bool(values.max() > WIDE_RANGE * values.min() > 0)

@@ -12,7 +12,7 @@ Pair = tuple[Sample, Sample]
 
 
 def summary_row(sample: Sample, test: str | None) -> dict[str, Any]:
-    """Of the final policies on the training env, or on one test env."""
+    """A summary of the final policies on the training env, or on one test env."""
     fitness = sample[column("fitness", test)]
     row: dict[str, Any] = {"algorithm": sample.label, "test": test, "trials": len(sample)}
     row |= {"mean": float(fitness.mean()), "sd": deviation(fitness)}

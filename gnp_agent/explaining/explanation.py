@@ -18,13 +18,13 @@ from gnp_agent.explaining.words import GraphWords
 from gnp_agent.pictures import graphs
 from gnp_agent.pictures.routes import Route, routes_picture
 from gnp_agent.pictures.shapes import Picture
-from gnp_agent.pictures.text import counted, printable
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.policies.graph.rules import MAX_PATHS
 from gnp_agent.rollout.replay import replay
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
 from gnp_agent.support.files import PathLike, replacing, write_text
+from gnp_agent.support.text import counted, printable
 from gnp_gym.maze.game import Maze
 
 MAX_DRAWN_NODES = 2_000

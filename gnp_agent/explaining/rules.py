@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from gnp_agent.explaining.words import Condition, GraphWords
-from gnp_agent.pictures.text import counted, wrapped
 from gnp_agent.policies.graph.policy import Walk
 from gnp_agent.policies.graph.rules import Ending, Path
+from gnp_agent.support.text import counted, wrapped
 
 _LINE = 100
 

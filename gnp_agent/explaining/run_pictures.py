@@ -23,11 +23,13 @@ def curve_png(result: Result) -> bytes:
 
 def save_pictures(task: Task, result: Result, folder: Path) -> list[Path]:
     """Draw those that a finished run's folder lacks. A failure is only a warning: the run itself is safe."""
+
+    def save_graph(path: Path) -> None:
+        Explanation(task, result.policy, seconds=_SURVEY_SECONDS).save(path)
+
     pictures: dict[str, Callable[[Path], None]] = {}
     if isinstance(result.policy, GraphPolicy):
-        pictures["graph.svg"] = lambda path: Explanation(task, result.policy, seconds=_SURVEY_SECONDS).save(
-            path
-        )
+        pictures["graph.svg"] = save_graph
     pictures["curve.png"] = lambda path: save_figure(curve_figure(result), path)
     if len(result.front) > 1:
         pictures["sizes.png"] = lambda path: save_figure(front_figure(result), path)

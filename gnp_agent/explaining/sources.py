@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gnp_agent.envs.factory import EnvSource
+from gnp_agent.envs.factory import EnvSource, name_of
 from gnp_agent.policies.base import Policy, load
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
+from gnp_agent.support.files import NOT_SAVED
 from gnp_agent.support.ownership import LEDGER, adopt
+from gnp_agent.training.config import began_in_version_1
 from gnp_agent.training.result import Result, RunConfig
-from gnp_agent.training.runs import RunFolder, task_for
+from gnp_agent.training.runs import RunFolder
 
 Source = Result | Policy | str | os.PathLike[str]
 
@@ -24,15 +26,43 @@ def policy_of(source: Source) -> Policy:
     return policy
 
 
+def config_of(source: Source) -> RunConfig | None:
+    """The request of the run that this is, or belongs to."""
+    if isinstance(source, str | os.PathLike):
+        folder = RunFolder.around(source)
+        return folder.config() if folder.started else None
+    return source if isinstance(source, RunConfig) else None
+
+
+def task_for(
+    policy: Policy, config: RunConfig | None, env: EnvSource | None, env_kwargs: Mapping[str, Any]
+) -> Task:
+    """What a trained policy should play: its run's env and arguments, less what the caller changes."""
+    policy.reader.require_functions()
+    if env is None:
+        assert config
+        if ":" in config.env:
+            raise ValueError(
+                f"a file cannot load your own env's code: give it again with --env {config.env}, or env=..."
+            )
+        env = config.env
+    saved = config.env_kwargs if config and config.env == name_of(env) else {}
+    for name, value in saved.items():
+        if name not in env_kwargs and repr(NOT_SAVED) in repr(value):
+            raise ValueError(
+                f"this run's env argument {name} was an object that files cannot hold: "
+                "use Python, and give it again in env_kwargs"
+            )
+    task = Task(env, {**saved, **env_kwargs})
+    task.fit(policy)
+    return task
+
+
 def open_source(
     source: Source, env: EnvSource | None, env_kwargs: Mapping[str, Any] | None
 ) -> tuple[Policy, Task]:
     """The policy, and the task that it should play: its run's own, unless another is given."""
-    policy = policy_of(source)
-    config: RunConfig | None = source if isinstance(source, RunConfig) else None
-    if isinstance(source, str | os.PathLike):
-        folder = RunFolder.around(source)
-        config = folder.config() if folder.started else None
+    policy, config = policy_of(source), config_of(source)
     require(config or env, "a policy does not know its env: give that too, or give the result or its folder")
     return policy, task_for(policy, config, env, env_kwargs or {})
 
@@ -48,5 +78,5 @@ def graph_of(policy: Any, job: str) -> GraphPolicy:
 
 def adopt_old_outputs(run: RunFolder, paths: Iterable[Path]) -> None:
     """Let these files be replaced if they date from version 1, which kept no list of what it wrote."""
-    if run.finished and run.summary().steps is None:
+    if run.finished and began_in_version_1(run.config()):
         adopt([path for path in paths if not (path.parent / LEDGER).exists()])

@@ -9,12 +9,12 @@ from gnp_agent.envs.factory import EnvSource
 from gnp_agent.explaining.actions import ActionNames
 from gnp_agent.explaining.playback import Playback, episode_range
 from gnp_agent.explaining.sources import Source, open_source
-from gnp_agent.pictures.text import printable
 from gnp_agent.policies.base import Policy
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
 from gnp_agent.support.files import PathLike, replacing
 from gnp_agent.support.tables import dump_csv
+from gnp_agent.support.text import printable
 
 
 class Row(NamedTuple):

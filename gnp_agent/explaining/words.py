@@ -12,10 +12,10 @@ from typing import Any
 
 from gnp_agent.envs.interface import Judgment
 from gnp_agent.explaining.actions import plain_action
-from gnp_agent.pictures.text import printable
 from gnp_agent.policies.graph.kinds import FixedAction, Sum, number_text
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.policies.graph.rules import Cells, Paths, Subject
+from gnp_agent.support.text import printable
 
 _WITH_ARTICLE = {
     "tile": "a tile",

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 
-from gnp_agent.pictures.text import wrapped
+from gnp_agent.support.text import wrapped
 
 _TITLE_LETTERS, _LABEL_LETTERS = 76, 36
 
@@ -48,7 +48,7 @@ class Diagram:
 
     @functools.cached_property
     def most_uses(self) -> int:
-        """Of any exit. It is 0 if the graph has not played, and then nothing is marked as unused."""
+        """The uses of the busiest exit. It is 0 if the graph has not played; then nothing shows as unused."""
         return max(way.uses for vertex in self.vertices.values() for way in vertex.exits)
 
     def unused(self, part: Exit | Vertex) -> bool:

@@ -8,7 +8,7 @@ from gnp_agent.pictures import layout as sizes
 from gnp_agent.pictures.diagram import Diagram, Exit, Vertex
 from gnp_agent.pictures.layout import Card, Layout, Link, lay_out
 from gnp_agent.pictures.shapes import Box, Picture, Shape, Text, arrow, mix, shortened
-from gnp_agent.pictures.text import wrapped
+from gnp_agent.support.text import wrapped
 
 ACTION_COLOURS = ("#2fa36b", "#e0a020", "#a070e0", "#8a93a5", "#e06666", "#25a8c4", "#d870b0", "#93ad2b")
 JUDGMENT_COLOUR = "#4f86d9"

@@ -43,7 +43,7 @@ class Card:
 
     @property
     def top(self) -> float:
-        """Of its box, which lies under the label of a start."""
+        """The top of its box, which lies under the label of a start."""
         return self.y + START_LABEL * bool(self.vertex and self.vertex.start)
 
     @property
@@ -177,10 +177,10 @@ class Layout:
             self._limits += [(top, self.height)] * len(band)
 
     def _fill(self, tallest: float) -> None:
+        """Add columns until every vertex has a card. Each takes the actions that the last one leads to."""
         vertices, homes = self.diagram.vertices, self.homes
-        pull: Counter[int] = (
-            Counter()
-        )  # for each judgment yet to be placed: the uses of the exits to it so far
+        # For each judgment yet to be placed: the uses of the exits that lead to it so far.
+        pull: Counter[int] = Counter()
         while True:
             chosen: dict[int, None] = {}
             for vertex in (card.vertex for card in self.columns[-1] if card.vertex):
@@ -215,6 +215,7 @@ class Layout:
         return [node for node in ranked if node not in waiting] or ranked[:1]
 
     def _connect(self) -> None:
+        """Give each exit a line to a near card of its target, or else an inset or a tag."""
         placed = {(card.column, card.vertex.node): card for card in self.cards if card.vertex}
         for card in self.cards:
             assert card.vertex

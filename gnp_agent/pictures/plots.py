@@ -16,6 +16,8 @@ from gnp_agent.training.result import History
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+# Values that differ by more than this factor get a log axis.
+WIDE_RANGE = 20
 
 
 class Curve(NamedTuple):
@@ -34,6 +36,16 @@ class Curve(NamedTuple):
     def at(self, x: np.ndarray) -> np.ndarray:
         """The latest value at each of these points; NaN before the first."""
         return np.append(np.nan, self.y)[np.searchsorted(self.x, x, side="right")]
+
+
+def new_figure(size: tuple[float, float] = (6.8, 4.2)) -> Figure:
+    """An empty figure. The usual size, in inches, fills the width of a page."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    """Whether these values are positive, and so far apart that they need a log axis."""
+    return bool(values.size and values.max() > WIDE_RANGE * values.min() > 0)
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -96,7 +108,7 @@ def curves_figure(
     curves: Mapping[str, Curve], ylabel: str = "Fitness", title: str = "", **how: Any
 ) -> Figure:
     """A whole figure. For one run: `curves_figure({name: Curve.of_run(result.history)})`."""
-    figure = Figure(figsize=(6.8, 4.2), layout="constrained")
+    figure = new_figure()
     axes = figure.add_subplot()
     draw_curves(axes, curves, ylabel, title, **how)
     add_legend(figure, axes.lines)

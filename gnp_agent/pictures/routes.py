@@ -9,7 +9,7 @@ import numpy as np
 
 from gnp_agent.pictures.graphs import PAPER, captioned, stroke_for
 from gnp_agent.pictures.shapes import Box, Picture, Shape, Text, arrow
-from gnp_agent.pictures.text import counted
+from gnp_agent.support.text import counted
 from gnp_gym.maze.game import Maze
 from gnp_gym.maze.rules import FLOOR, GOAL, MOVES, OBSTACLE
 
@@ -101,10 +101,8 @@ def _small_maps(maze: Maze, routes: Sequence[Route], moves: Mapping[int, Sequenc
     across = max(3, round((len(routes) * height / width * 1.3) ** 0.5))
     for place, (episode, taken) in enumerate(moves.items()):
         route, (down, right) = routes[episode], divmod(place, across)
-        small, colour = (
-            _Map(maze, left + right * width, down * height, cell),
-            _BAD if route.too_long else _GOOD,
-        )
+        small = _Map(maze, left + right * width, down * height, cell)
+        colour = _BAD if route.too_long else _GOOD
         start = small.box(*route.start, colour)
         shapes += [*small.ground(), Box(start.x + 3, start.y + 3, cell - 6, cell - 6, colour, radius=4)]
         shapes += [shape for move in taken for shape in small.move(move, colour, 1.3, 0)]

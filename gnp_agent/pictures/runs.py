@@ -10,8 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gnp_agent.pictures.plots import COLOURS, Curve, add_legend, draw_curves, dress, use_log_scale
-from gnp_agent.pictures.text import printable
+from gnp_agent.pictures.plots import (
+    COLOURS,
+    Curve,
+    add_legend,
+    draw_curves,
+    dress,
+    new_figure,
+    spans_decades,
+    use_log_scale,
+)
+from gnp_agent.support.text import printable
 from gnp_agent.training.result import Result
 
 Row = Mapping[str, Any]  # of a history
@@ -20,9 +29,9 @@ _SIZES = ("rules", "numbers", "nodes")
 _LINE, _MARK = COLOURS[:2]
 
 
-def _spans_decades(result: Result, fitness: np.ndarray) -> bool:
+def _needs_log_scale(result: Result, fitness: np.ndarray) -> bool:
     """A lost maze agent takes hundreds of times the steps of a good one, which needs a log scale."""
-    return bool(not result.higher_is_better and fitness.size and fitness.max() > 20 * fitness.min() > 0)
+    return not result.higher_is_better and spans_decades(fitness)
 
 
 def _fitness_label(result: Result) -> str:
@@ -35,10 +44,10 @@ def curve_figure(result: Result) -> Figure:
     cost, xlabel = ("evaluations", "Fitness evaluations") if result.steps is None else ("steps", "Env steps")
     low, high = np.array([_interval(row) for row in rows]).reshape(-1, 2).T
     curve, sampled = Curve.of_run(rows, cost=cost)._replace(low=low, high=high), bool((low < high).any())
-    figure = Figure(figsize=(6.8, 4.2), layout="constrained")
+    figure = new_figure()
     axes = figure.add_subplot()
     label = printable(result.algorithm) + ", with its 95% interval" * sampled
-    log = _spans_decades(result, curve.y)
+    log = _needs_log_scale(result, curve.y)
     # Sampled scores during a run rest on fewer episodes than the measure names.
     ylabel = _fitness_label(result).partition(" over ")[0].rstrip(",") if sampled else _fitness_label(result)
     draw_curves(axes, {label: curve}, ylabel, printable(result.env), xlabel=xlabel, log=log)
@@ -89,7 +98,7 @@ def front_figure(result: Result) -> Figure:
     sizes = np.array([getattr(entry.size, size) for entry in front])
     fitness = np.array([entry.score.fitness for entry in front])
     ends = np.array([entry.score.interval or (entry.score.fitness,) * 2 for entry in front]).T
-    figure = Figure(figsize=(6.8, 4.2), layout="constrained")
+    figure = new_figure()
     axes = figure.add_subplot()
     axes.vlines(sizes, *ends, color=_LINE, alpha=0.5, linewidth=1)
     order = sizes.argsort(kind="stable")
@@ -115,12 +124,12 @@ def front_figure(result: Result) -> Figure:
             markerfacecolor="none",
             markersize=12,
             markeredgewidth=2,
-            label="chosen",
+            label="the one returned",
         )
-    if _spans_decades(result, fitness):
+    if _needs_log_scale(result, fitness):
         use_log_scale(axes)
     axes.margins(y=0.08)
-    axes.set_xlim(left=0)
+    axes.set_xlim(0, 1.08 * max(sizes.max(), 1))  # with room for the ring and the number of the largest
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     dress(axes, f"Size in {size}", textwrap.fill(_fitness_label(result), 45), printable(result.env))
     add_legend(figure, axes.lines)

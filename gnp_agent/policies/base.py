@@ -26,6 +26,7 @@ from gnp_agent.support.files import (
     reading,
     write_document,
 )
+from gnp_agent.support.text import counted
 
 # The only classes that a file can ask for.
 KINDS = {
@@ -54,7 +55,7 @@ class Size:
 
     def __str__(self) -> str:
         counts = {"node": self.nodes, "rule": self.rules, "number": self.numbers}
-        return ", ".join(f"{n:,} {word}{'s' * (n != 1)}" for word, n in counts.items() if n) or "empty"
+        return ", ".join(counted(n, word) for word, n in counts.items() if n) or "empty"
 
 
 class Policy(ABC):
@@ -110,7 +111,7 @@ class CompiledPolicy(Policy):
     @property
     @abstractmethod
     def policy_batch(self) -> PolicyBatch:
-        """This policy, as the only policy."""
+        """A batch that holds only this policy."""
 
     @functools.cached_property
     def _stepper(self) -> PolicyStepper:
@@ -131,7 +132,7 @@ class CompiledPolicy(Policy):
         *,
         info: Any = None,
     ) -> tuple[Any, PredictState]:
-        """The action and the next state, by the protocol of Stable-Baselines3. This is apart from `act`.
+        """The action and the next state, as in Stable-Baselines3. It shares no memory with `act`.
 
         Args:
             observation: One observation, or a vector env's batch of them.

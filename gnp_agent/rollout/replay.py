@@ -39,7 +39,7 @@ def replay(task: Task, policy: Any, keys: np.ndarray) -> EpisodeResults:
     policies = fitted.policy_batch
     if task.compiles(policies.reader):
         return _replay_in_chunks(task.compiled, policies, keys, task, drawn_keys=not task.listed_episodes)
-    # Many copies may stand for the one where no episode changes the next, as far as can be told.
+    # If no episode changes the next, many copies of the env give what the user's single copy would.
     unseeded_in_workers = task.independence is Independence.UNSEEDED and task.shared is not task.stepwise
     if unseeded_in_workers or task.independence is Independence.INTERFERES:
         return _replay_in_chunks(task.shared, policies, keys, task)

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of GNP: files and worker processes."""
+"""Plumbing that knows nothing of GNP: files, text, clocks and worker processes."""

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import Any
 
-# "module:function" for each kind of picture. The package's __init__ fills it, as it stands above all.
+# "module:function" for each kind of picture. gnp_agent/__init__.py fills it.
 DRAWERS: dict[str, str] = {}
 
 

@@ -116,7 +116,7 @@ def _checksum(document: dict[str, Any]) -> str:
 def encode_document(kind: str, content: Any) -> str:
     """JSON text with a format name, a version and a checksum, and one top-level key on each line."""
     document = {"format": f"gnp-{kind}", "version": VERSION, **builtins_of(content)}
-    if b"null" in msgspec.json.encode(document):  # as which an infinite number would be written
+    if b"null" in msgspec.json.encode(document):  # msgspec writes infinity and NaN as null
         document = json.loads(json.dumps(document), parse_constant=lambda word: {NOT_FINITE: word})
     document["checksum"] = _checksum(document)
     lines = (f' "{key}": {msgspec.json.encode(value).decode()}' for key, value in document.items())

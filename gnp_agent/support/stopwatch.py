@@ -18,9 +18,8 @@ class Stopwatch(event.Listener):
         self._cpu_clock = time.process_time if self._thread is threading.main_thread() else time.thread_time
         self._wall_origin = time.perf_counter() - seconds
         self._cpu_origin = self._cpu_clock()
-        self._compiling: list[
-            tuple[float, float]
-        ] = []  # the readings at the start of each nested compilation
+        # Both clocks' readings at the start of each nested compilation.
+        self._compiling: list[tuple[float, float]] = []
 
     @property
     def seconds(self) -> float:

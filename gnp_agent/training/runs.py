@@ -4,19 +4,17 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
 from gnp_agent.algorithms import ALGORITHMS
-from gnp_agent.envs.factory import EnvSource, name_of
 from gnp_agent.envs.interface import Interface, JudgmentFunctions
-from gnp_agent.policies.base import Policy, load
+from gnp_agent.policies.base import load
 from gnp_agent.rollout.task import Task
 from gnp_agent.support import ownership
 from gnp_agent.support.checks import require
 from gnp_agent.support.files import (
-    NOT_SAVED,
     PathLike,
     atomically,
     read_document,
@@ -267,27 +265,3 @@ def _save_policy(policy: Any, path: Path) -> None:
 def load_result(folder: PathLike, judgments: JudgmentFunctions | None = None) -> Result:
     """The result that `train` saved in a folder. A run with your own `judgments` needs them again to act."""
     return RunFolder(folder).result(judgments)
-
-
-def task_for(
-    policy: Policy, config: RunConfig | None, env: EnvSource | None, env_kwargs: Mapping[str, Any]
-) -> Task:
-    """What a trained policy should play: its run's env and arguments, less what the caller changes."""
-    policy.reader.require_functions()
-    if env is None:
-        assert config
-        if ":" in config.env:
-            raise ValueError(
-                f"a file cannot load your own env's code: give it again with --env {config.env}, or env=..."
-            )
-        env = config.env
-    saved = config.env_kwargs if config and config.env == name_of(env) else {}
-    for name, value in saved.items():
-        if name not in env_kwargs and repr(NOT_SAVED) in repr(value):
-            raise ValueError(
-                f"this run's env argument {name} was an object that files cannot hold: "
-                "use Python, and give it again in env_kwargs"
-            )
-    task = Task(env, {**saved, **env_kwargs})
-    task.fit(policy)
-    return task

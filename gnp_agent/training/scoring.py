@@ -12,6 +12,7 @@ from gnp_agent.envs.factory import EnvSource
 from gnp_agent.rollout.replay import replay
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
+from gnp_agent.support.text import counted
 from gnp_agent.training.result import Score
 from gnp_gym.core.checks import whole_number
 from gnp_gym.core.game import Assessment
@@ -107,7 +108,7 @@ class Scoring:
             return task.game.assess(*played, task.step_limit)
         fitness, threshold = float(returns.mean()), task.reward_threshold
         success = None if threshold is None else bool(fitness >= threshold)
-        measure = f"mean return over {len(returns):,} unseen seed{'s' * (len(returns) > 1)}"
+        measure = f"mean return over {counted(len(returns), 'unseen seed')}"
         return Assessment(fitness, measure, True, success, None, returns)
 
     def _score(self, assessment: Assessment, margin: float | None) -> Score:

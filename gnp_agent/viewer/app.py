@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import pygame
 
 from gnp_agent.explaining.playback import episode_count
-from gnp_agent.pictures.text import printable
+from gnp_agent.support.text import printable
 from gnp_agent.viewer.screen import divide, text_size
 from gnp_agent.viewer.side import Side
 from gnp_agent.viewer.stamps import NIGHT, Pen, glow
@@ -186,13 +186,15 @@ class Viewer:
     def _keys(self) -> list[Key]:
         def step_by(steps: int) -> None:
             self.paused = True
-            self.advance() if steps > 0 else self.go_to(self.episode, self.step + steps)
+            if steps > 0:
+                self.advance()
+            else:
+                self.go_to(self.episode, self.step + steps)
 
         def faster(factor: float) -> None:
-            self.speed, self._due = (
-                self.speed * (factor if SLOWEST <= self.speed * factor <= FASTEST else 1),
-                0,
-            )
+            self._due = 0
+            if SLOWEST <= self.speed * factor <= FASTEST:
+                self.speed *= factor
 
         return [
             Key("Space", "pause", {pygame.K_SPACE: lambda: self._toggle("paused")}),

@@ -79,10 +79,8 @@ class GraphPane:
 
 def _light(card: Card, link: Link, colour: str) -> list[Shape]:
     """A card as it looks when a walk leaves it by this link."""
-    theme, judges = (
-        NIGHT._replace(ink="#ffffff", faint="#e4e8f0", tint=0.45),
-        card.vertex and card.vertex.judges,
-    )
+    theme = NIGHT._replace(ink="#ffffff", faint="#e4e8f0", tint=0.45)
+    judges = card.vertex and card.vertex.judges
     shapes = card_shapes(card, theme)
     if judges:
         top, height = card.outlet(link) - sizes.ROW / 2, sizes.ROW * len(link.way.lines)

@@ -13,10 +13,10 @@ from gnp_agent.explaining.playback import Playback
 from gnp_agent.explaining.survey import survey
 from gnp_agent.explaining.words import GraphWords
 from gnp_agent.pictures.shapes import Box
-from gnp_agent.pictures.text import counted, printable
 from gnp_agent.policies.base import Policy
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.rollout.task import Task
+from gnp_agent.support.text import counted, printable
 from gnp_agent.viewer.graph_pane import GraphPane
 from gnp_agent.viewer.stamps import NIGHT, Pen, glow, stamp
 from gnp_gym.core.game import Game
@@ -103,12 +103,12 @@ class Side:
             if agent not in play.present:
                 pen.write("has left", NIGHT.faint)
             elif agent != chosen:
-                pen.write(self.deed(agent), NIGHT.faint)
+                pen.write(self.action_words(agent), NIGHT.faint)
             elif steered:
                 pen.write("your move")
             else:
                 pen.write(f"{reason}:" if (reason := self.reason(agent)) else "")
-                pen.write(self.deed(agent), bold=True)
+                pen.write(self.action_words(agent), bold=True)
             if agent == chosen:
                 # The others stay put, unless the rule needs more than its usual lines.
                 pen.y = max(pen.y, pen.box.top + 3.75 * pen.size) if self.pane and not steered else pen.y
@@ -138,5 +138,5 @@ class Side:
             found.append(f"{name} is illegal")
         return ", ".join(found)
 
-    def deed(self, agent: int) -> str:
+    def action_words(self, agent: int) -> str:
         return printable(self.action_name(self.play.action_of(agent)))

@@ -10,10 +10,10 @@ import pygame
 from gnp_agent.envs.calibration import reader_for
 from gnp_agent.envs.factory import EnvSource
 from gnp_agent.explaining.sources import Source, open_source
-from gnp_agent.pictures.text import printable
 from gnp_agent.policies.base import Policy
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
+from gnp_agent.support.text import printable
 from gnp_agent.viewer.app import Key, Viewer
 from gnp_agent.viewer.side import Side
 from gnp_gym.rendering.window import has_display
@@ -49,7 +49,7 @@ class Idle(Policy):
 
     def __init__(self, task: Task) -> None:
         # A judgment that reads nothing, so that any kind of observation will do.
-        super().__init__(reader_for(task, {"nothing": lambda view: False})[0], None)
+        super().__init__(reader_for(task, {"nothing": lambda view: False}).reader, None)
 
     def act(self, observation: Any, info: Any = None) -> Any:
         actions, legal = self.interface.actions, self.reader.legal(observation, info)

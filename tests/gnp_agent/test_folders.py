@@ -15,10 +15,11 @@ from click.testing import CliRunner
 
 import gnp_agent
 from gnp_agent.cli import main
+from gnp_agent.explaining.sources import task_for
 from gnp_agent.support import files
 from gnp_agent.support.tables import write_csv
 from gnp_agent.training.loop import Trial
-from gnp_agent.training.runs import RunFolder, task_for
+from gnp_agent.training.runs import RunFolder
 
 SAVED = Path(__file__).parents[1] / "data" / "v1"
 QUICK = {"algorithm": "gnp-uniform", "evaluations": 20, "settings": {"crossovers": 4, "mutants": 5}}

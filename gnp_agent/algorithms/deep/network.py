@@ -171,9 +171,8 @@ def pick(actor: Actor, work: Work, legal: np.ndarray, seed: uint64) -> None:
         if not layout.real_heads[head]:
             picks[head] = _pick_whole(scores, legal, np.inf if fraction < actor.epsilon else noise, stream)
         elif noise:  # a normal deviate, by Box and Muller's method
-            picks[head] = scores[0] + noise * np.sqrt(2 * _exponential(stream)[1]) * np.cos(
-                2 * np.pi * fraction
-            )
+            radius = np.sqrt(2 * _exponential(stream)[1])
+            picks[head] = scores[0] + noise * radius * np.cos(2 * np.pi * fraction)
         else:
             picks[head] = scores[0]
 

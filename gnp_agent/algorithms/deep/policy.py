@@ -74,7 +74,7 @@ def layout_of(
 
 
 def batch_of(reader: Reader, actor: Actor) -> PolicyBatch:
-    """A trained network, as the only policy."""
+    """A batch that holds only this trained network."""
     layout = actor.layout
     return PolicyBatch(
         reader,

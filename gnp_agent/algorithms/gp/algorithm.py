@@ -100,10 +100,8 @@ class GP(Generational):
         elders = self.trees.take(parents, axis=0)
         if not is_first:
             self.trees = self.breed(elders)
-        changed, heirs = (
-            branch_sets.packed(self.trees != elders),
-            np.full(size, self.settings.inherit and not is_first),
-        )
+        changed = branch_sets.packed(self.trees != elders)
+        heirs = np.full(size, self.settings.inherit and not is_first)
         policies = self.shape.policy_batch(self.trees)
         self.played = evaluate(self.arena, policies, self.draw_keys(), parents, changed, heirs, self.played)
         return self.conclude()

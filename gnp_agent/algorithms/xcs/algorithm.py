@@ -164,11 +164,8 @@ class XCS(Learner):
             f"the policy to start from has too many rules: give the setting population={size} or more",
         )
         conditions, actions, traits = (array[..., :size] for array in self.rules)
-        conditions[:], actions[:], traits[PREDICTION] = (
-            saved.conditions,
-            saved.actions,
-            saved.traits[PREDICTION],
-        )
+        conditions[:], actions[:] = saved.conditions, saved.actions
+        traits[PREDICTION] = saved.traits[PREDICTION]
         traits[FITNESS] = saved.traits[FITNESS].clip(LEAST_ACCURACY)
         traits[[NICHE, NUMEROSITY]] = 1
         traits[EXPERIENCE] = 1 / self.settings.learning_rate  # a younger rule would forget its prediction

@@ -56,10 +56,8 @@ def cover(system: System, situation: np.ndarray, action: int) -> int:
 def _cross(system: System, first: int, second: int) -> None:
     """Two-point crossover. Both rules match the same situation, so `_toggle` settles the wanted bits."""
     tested, traits = system.rules.conditions[TESTED], system.rules.traits
-    one, other = (
-        int(random(system) * (len(system.sources) + 1)),
-        int(random(system) * (len(system.sources) + 1)),
-    )
+    points = len(system.sources) + 1
+    one, other = int(random(system) * points), int(random(system) * points)
     for bit in range(min(one, other), max(one, other)):
         word = tested[bit >> 6]
         differs = (word[first] ^ word[second]) & (uint64(1) << uint64(bit & 63))
@@ -72,12 +70,8 @@ def _cross(system: System, first: int, second: int) -> None:
 @kernel
 def evolve(system: System, members: np.ndarray, situation: np.ndarray) -> None:
     """Breed two children in an action set, if its rules have waited long enough on average."""
-    rules, constants, counts, traits = (
-        system.rules,
-        system.constants,
-        system.status.counts,
-        system.rules.traits,
-    )
+    rules, traits = system.rules, system.rules.traits
+    constants, counts = system.constants, system.status.counts
     waited = total = 0.0
     for index, rule in enumerate(members):
         waited += (counts[TIME] - traits[LAST_GA, rule] - constants.ga_threshold) * traits[NUMEROSITY, rule]

@@ -159,18 +159,10 @@ def remove(system: System, rule: int) -> None:
 @kernel
 def trim(system: System) -> None:
     """Delete copies until the population fits: from crowded niches, and experienced rules of low fitness."""
-    constants, counts, traits, votes = (
-        system.constants,
-        system.status.counts,
-        system.rules.traits,
-        system.weights,
-    )
-    fitness, copies, niche, experience = (
-        traits[FITNESS],
-        traits[NUMEROSITY],
-        traits[NICHE],
-        traits[EXPERIENCE],
-    )
+    constants, counts = system.constants, system.status.counts
+    traits, votes = system.rules.traits, system.weights
+    fitness, copies = traits[FITNESS], traits[NUMEROSITY]
+    niche, experience = traits[NICHE], traits[EXPERIENCE]
     while counts[COPIES] > constants.population:
         size = counts[SIZE]
         mean = fitness[:size].sum() / counts[COPIES]

@@ -12,14 +12,14 @@ from gnp_agent.experiments.reproduction.published import SIMPLIFIED, TABLES
 from gnp_agent.experiments.reproduction.study import STYLE_ORDER, Claim, Setup, Study, title_of
 from gnp_agent.experiments.sample import RFES, Sample
 from gnp_agent.experiments.statistics import holm, paired_test
-from gnp_agent.pictures.plots import Curve, add_legend, draw_curves
+from gnp_agent.pictures.plots import Curve, add_legend, draw_curves, new_figure
 
 SIGNIFICANCE = 0.05
 BANDS = "Means over the trials, with 95% bootstrap bands."
 
 
 def p_value(first: Sample, second: Sample, measure: str) -> float:
-    """Of a paired t-test. RFEs are not tested if no trial of either sample succeeded."""
+    """The p-value of a paired t-test. RFEs are not tested if no trial of either sample succeeded."""
     if measure == RFES and not (first.reached.any() or second.reached.any()):
         return math.nan
     return paired_test(first[measure], second[measure])[1]
@@ -80,7 +80,7 @@ def simplified_wins(
 def panels(curves: Mapping[Any, Mapping[str, Curve]], ylabel: str, **how: Any) -> Figure:
     """One panel of curves for each setup, on common axes."""
     side = math.isqrt(len(curves))
-    figure = Figure(figsize=(6.8, 4.2) if side == 1 else (8.6, 6.2), layout="constrained")
+    figure = new_figure() if side == 1 else new_figure((8.6, 6.2))
     grid = figure.subplots(side, side, sharex=True, sharey=True, squeeze=False)
     for axes, (setup, each) in zip(grid.flat, curves.items(), strict=True):
         draw_curves(axes, each, ylabel, title_of(setup), order=STYLE_ORDER, **how)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gnp_agent.experiments.jobs import Arm
 from gnp_agent.experiments.report import Block
-from gnp_agent.experiments.reproduction.published import GNP, MAZE_ALGORITHMS, MAZE_BUDGET
+from gnp_agent.experiments.reproduction.published import GNP, MAZE_ALGORITHMS, MAZE_BUDGET, TILEWORLD_BUDGET
 from gnp_agent.experiments.running import seeds_from
 from gnp_agent.experiments.sample import Sample
 from gnp_agent.rollout.task import Task
@@ -72,7 +72,7 @@ class Study:
         if isinstance(cell.setup, str):
             place, env, budget, kwargs, tests = cell.setup, f"Maze-{cell.setup}-v0", MAZE_BUDGET, {}, {}
         else:
-            place, env, budget = f"Tileworld-{cell.setup}", "Tileworld-v0", 300_000
+            place, env, budget = f"Tileworld-{cell.setup}", "Tileworld-v0", TILEWORLD_BUDGET
             kwargs = {"max_episode_steps": cell.setup}
             tests = {worlds: Task(env, {**kwargs, "worlds": worlds}) for worlds in ("T1", "T2")}
         budget //= self.scale.budget_divisor

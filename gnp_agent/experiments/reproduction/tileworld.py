@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from gnp_agent.experiments import cells
@@ -20,7 +19,7 @@ from gnp_agent.experiments.reproduction.published import (
 from gnp_agent.experiments.reproduction.study import STYLE_ORDER, Claim, Findings, Part, Study, grid
 from gnp_agent.experiments.sample import RFES, column
 from gnp_agent.experiments.statistics import curve_of_trials, holm, paired_test
-from gnp_agent.pictures.plots import add_legend, dress, line_style
+from gnp_agent.pictures.plots import add_legend, dress, line_style, new_figure
 
 NOT_GNP = TILEWORLD_ALGORITHMS[:2]
 USUAL_LIMIT, PMBGNP = 60, "pmbgnp"
@@ -97,7 +96,7 @@ def figure_11(study: Study) -> Findings:
 
 
 def figure_12(study: Study) -> Findings:
-    figure = Figure(figsize=(8.6, 3.9), layout="constrained")
+    figure = new_figure((8.6, 3.9))
     ours, theirs = figure.subplots(1, 2, sharey=True)
     limits = np.array(STEP_LIMITS)
     for algorithm, marker in zip(TILEWORLD_ALGORITHMS, "^vso", strict=True):

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -51,7 +51,6 @@ class GraphPolicy(CompiledPolicy):
 
     def __init__(self, reader: Reader, parameters: Graph) -> None:
         super().__init__(reader, parameters)
-        parameters = self.parameters
         self.nodes = nodes = Nodes(reader, parameters.functions, parameters.judgment_cap)
         rows = parameters.connections
         require(len(rows) == nodes.count, f"there are {nodes.count} nodes, but connections for {len(rows)}")
@@ -155,14 +154,14 @@ class GraphPolicy(CompiledPolicy):
     @property
     def transited(self) -> set[Branch]:
         """The (node, branch) pairs followed so far. `reset` keeps them."""
-        return {self._branches[mark] for mark in np.flatnonzero(self._stepper.lanes.transited[0]).tolist()}
+        return {self._branches[each] for each in np.flatnonzero(self._stepper.lanes.transited[0]).tolist()}
 
     def clear_transited(self) -> None:
         self._stepper.lanes.transited[:] = 0
 
     def act_with_walks(self, observation: Any, info: Any = None) -> tuple[Any, list[Walk]]:
         """`act`, and the branches that took each agent to its action."""
-        readings, starts, apart = self.reader.read((observation,)), self.current_nodes, self._apart
+        readings, starts, apart = self.reader.read((observation,)), self.current_nodes, self._agents_apart
         action = self.act(observation, info)
         apart.lanes.memory[0], apart.lanes.transited[:] = starts, 0
         apart.take(readings.reshape(len(starts), 1, -1))
@@ -171,8 +170,8 @@ class GraphPolicy(CompiledPolicy):
         ]
 
     @functools.cached_property
-    def _apart(self) -> PolicyStepper:
-        """The same walk with a lane for each agent, so that each leaves marks of its own."""
+    def _agents_apart(self) -> PolicyStepper:
+        """The same walk with a lane for each agent, so that each logs its own transited branches."""
         agents, alone = self.interface.agents, Reader(replace(self.interface, agents=1))
         stepper = PolicyStepper(
             replace(self.policy_batch, reader=alone), agents, self.policy_batch.new_results(agents)
@@ -184,9 +183,9 @@ class GraphPolicy(CompiledPolicy):
     def _branches(self) -> list[Branch]:
         return [(node, branch) for node, row in enumerate(self.connections) for branch in range(len(row))]
 
-    def _in_order(self, node: int, marks: np.ndarray) -> Walk:
-        """Within a step a node always takes the same branch, so the marked branches form one chain."""
-        taken, chain = dict(self._branches[mark] for mark in marks.nonzero()[0].tolist()), []
+    def _in_order(self, node: int, transited: np.ndarray) -> Walk:
+        """Within a step a node always takes the same branch, so the transited branches form one chain."""
+        taken, chain = dict(self._branches[each] for each in transited.nonzero()[0].tolist()), []
         for _ in range(self.nodes.judgment_cap):
             chain.append((node, taken[node]))
             if not self.nodes.judges[node]:
@@ -196,19 +195,3 @@ class GraphPolicy(CompiledPolicy):
 
     def _repr_svg_(self) -> str | None:
         return draw("policy_svg", self)
-
-
-class Champion:
-    """Gives the same policy object for as long as the best graph stays the same, so it is scored once."""
-
-    def __init__(self, nodes: Nodes, build: Callable[..., GraphPolicy] = GraphPolicy.of) -> None:
-        self._nodes, self._build, self._genes = nodes, build, [b""]
-
-    def policy(self, genes: Genes, graph: int, *more: np.ndarray) -> GraphPolicy:
-        """`more` goes to `build`, after the nodes and these."""
-        chosen = [array[graph].tobytes() for array in genes if array is not None] + [
-            array.tobytes() for array in more
-        ]
-        if chosen != self._genes:
-            self._genes, self._policy = chosen, self._build(self._nodes, genes, graph, *more)
-        return self._policy

@@ -30,9 +30,8 @@ def _count(
     if lanes.statistics.shape[1]:
         for lane in range(count):
             branch = branches[lane]
-            lanes.statistics[lanes.request[lane], branch] += (judging[branch] == kind) & lanes.present[
-                agent, lane
-            ]
+            counts = (judging[branch] == kind) & lanes.present[agent, lane]
+            lanes.statistics[lanes.request[lane], branch] += counts
 
 
 @inline

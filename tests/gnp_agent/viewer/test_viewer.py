@@ -105,9 +105,12 @@ def test_an_ended_episode_gives_way_to_the_next():
 def test_the_rule_is_in_words():
     side = side_of("Tileworld-v0", PUSHER, worlds=[">T.O", "<T.O"])
     viewer = Viewer([side], size=SMALL)
-    assert (side.reason(0), side.deed(0)) == ("forward is floor or a tile", "move forward")
+    assert (side.reason(0), side.action_words(0)) == ("forward is floor or a tile", "move forward")
     viewer.go_to(1)
-    assert (side.reason(0), side.deed(0)) == ("forward is an obstacle, a hole or an agent", "turn left")
+    assert (side.reason(0), side.action_words(0)) == (
+        "forward is an obstacle, a hole or an agent",
+        "turn left",
+    )
 
 
 def test_the_lit_path_is_the_walk():
@@ -199,7 +202,7 @@ def test_play_and_the_viewer_obey_masks_in_a_listed_team():
     assert game.sides[0].play.total == 2
     side = side_of(Turns, Graph([1], [[0]], 4))
     Viewer([side], size=SMALL).draw()
-    assert (side.reason(0), side.deed(0)) == ("action 0 is illegal", "action 1")
+    assert (side.reason(0), side.action_words(0)) == ("action 0 is illegal", "action 1")
 
 
 def test_the_viewer_names_roles():
