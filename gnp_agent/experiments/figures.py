@@ -13,6 +13,7 @@ from gnp_agent.pictures.plots import (
     add_legend,
     curves_figure,
     dress,
+    fitness_label,
     line_style,
     new_figure,
     spans_decades,
@@ -28,9 +29,8 @@ def learning_figure(
     """Learning curves against one cost, with a line at its limit. `score` tells what the fitness measures."""
     fitness = np.concatenate([curve.y for curve in curves.values()])
     log = not score.higher_is_better and spans_decades(fitness)
-    figure = curves_figure(
-        curves, f"Fitness: {score.measure}", title, xlabel=cost.words[0].upper() + cost.words[1:], log=log
-    )
+    xlabel, ylabel = cost.words[0].upper() + cost.words[1:], fitness_label(score.measure, during_run=True)
+    figure = curves_figure(curves, ylabel, title, xlabel=xlabel, log=log)
     axes = figure.axes[0]
     # On a linear axis, an algorithm that costs far less than another would be a vertical line.
     if spans_decades(np.array([curve.x[-1] for curve in curves.values()])):
@@ -66,7 +66,7 @@ def size_figure(samples: Sequence[Sample], score: Score, title: str) -> Figure:
     dress(
         axes,
         "Size: rules plus numbers (thresholds, weights and table values)",
-        f"Fitness: {score.measure}",
+        fitness_label(score.measure),
         title,
     )
     add_legend(figure, handles)

@@ -1,5 +1,7 @@
 """Plots of learning curves, of one run or of many. Figures are plain objects, with no pyplot state."""
 
+import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from gnp_agent.support.files import PathLike, replacing
+from gnp_agent.support.text import printable
 from gnp_agent.training.result import History
 
 # Okabe and Ito's colours, which stay apart in colour blindness. Dashes keep them apart in grey print.
@@ -46,6 +49,13 @@ def new_figure(size: tuple[float, float] = (6.8, 4.2)) -> Figure:
 def spans_decades(values: np.ndarray) -> bool:
     """Whether these values are positive, and so far apart that they need a log axis."""
     return bool(values.size and values.max() > WIDE_RANGE * values.min() > 0)
+
+
+def fitness_label(measure: str, *, during_run: bool = False) -> str:
+    """The words of a fitness axis. Scores during a run rest on fewer unseen episodes than the final one."""
+    if during_run:
+        measure = re.sub(r",? over .* unseen .*", "", measure)
+    return textwrap.fill(f"Fitness: {printable(measure)}", 45)
 
 
 def line_style(index: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Plots of one run: how it learned, and what each size of policy scores."""
 
 import itertools
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from gnp_agent.pictures.plots import (
     add_legend,
     draw_curves,
     dress,
+    fitness_label,
     new_figure,
     spans_decades,
     use_log_scale,
@@ -34,10 +34,6 @@ def _needs_log_scale(result: Result, fitness: np.ndarray) -> bool:
     return not result.higher_is_better and spans_decades(fitness)
 
 
-def _fitness_label(result: Result) -> str:
-    return f"Fitness: {printable(result.measure)}"
-
-
 def curve_figure(result: Result) -> Figure:
     """Fitness against env steps; or against evaluations, for a run from before steps were counted."""
     rows = [row for row in result.history if "fitness" in row]
@@ -48,8 +44,7 @@ def curve_figure(result: Result) -> Figure:
     axes = figure.add_subplot()
     label = printable(result.algorithm) + ", with its 95% interval" * sampled
     log = _needs_log_scale(result, curve.y)
-    # Sampled scores during a run rest on fewer episodes than the measure names.
-    ylabel = _fitness_label(result).partition(" over ")[0].rstrip(",") if sampled else _fitness_label(result)
+    ylabel = fitness_label(result.measure, during_run=True)
     draw_curves(axes, {label: curve}, ylabel, printable(result.env), xlabel=xlabel, log=log)
     _mark_trades(axes, rows, cost, 1 if result.higher_is_better else -1)
     if sampled and result.returns:
@@ -131,6 +126,6 @@ def front_figure(result: Result) -> Figure:
     axes.margins(y=0.08)
     axes.set_xlim(0, 1.08 * max(sizes.max(), 1))  # with room for the ring and the number of the largest
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    dress(axes, f"Size in {size}", textwrap.fill(_fitness_label(result), 45), printable(result.env))
+    dress(axes, f"Size in {size}", fitness_label(result.measure), printable(result.env))
     add_legend(figure, axes.lines)
     return figure

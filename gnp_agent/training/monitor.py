@@ -15,7 +15,7 @@ from gnp_agent.policies.base import CompiledPolicy, digest_of, size_of
 from gnp_agent.rollout.task import Task
 from gnp_agent.training.checkpoints import Progress
 from gnp_agent.training.result import FrontEntry, Score
-from gnp_agent.training.scoring import RESET_STEPS, Scoring
+from gnp_agent.training.scoring import EPISODES, RESET_STEPS, Scoring
 
 # A run that stops at its first good score would flatter itself if it then reported that score.
 FIRST_TARGET_SEED = FIRST_SCORING_SEED + 500_000_000
@@ -25,7 +25,7 @@ POINT_SHARE, FRONT_SHARE = 0.01, 0.05
 LEAST_WAIT, BEST_WAIT = 0.25, 10
 # All scorings together may take FREE_WORK, which is a second or two, and this share of the search's work.
 # Past that, the next one waits for the search to catch up, but only until it has grown by LONGEST_GAP.
-SCORING_SHARE, FREE_WORK, LONGEST_GAP = 0.1, 20_000, 0.5
+SCORING_SHARE, FREE_WORK, LONGEST_GAP = 0.1, 20_000, 0.2
 # A goal is within reach if it lies within this many margins of the fitness. That is some 1.5 standard errors.
 REACH = 0.7
 
@@ -110,14 +110,14 @@ class Monitor:
         return int(work * scoring.episodes / self._cost(scoring))
 
     def _score_quickly(self) -> None:
-        """Play a few episodes, and go on to a full score only for as long as a goal stays within reach."""
+        """Play a few episodes, and go on towards a full score only for as long as a goal is in doubt."""
         progress, pace, searched = self._progress, self._pace, self._searched
         first_seed = FIRST_SCORING_SEED if self._target is None else FIRST_TARGET_SEED
         self._scoring = scoring = Scoring(self._task, self.policy, first_seed)
         score = scoring.play_until(min(pace.fewest_episodes, scoring.full_episodes))
         affordable = self._affordable(scoring, POINT_SHARE * searched)
         while True:
-            wanted = max(affordable, 2 * scoring.episodes if self._near_a_goal(score) else 0)
+            wanted = max(affordable, 2 * scoring.episodes if self._a_goal_is_in_doubt(score) else 0)
             if min(wanted, scoring.full_episodes) <= scoring.episodes:
                 break
             score = scoring.play_until(min(wanted, scoring.full_episodes))
@@ -140,10 +140,12 @@ class Monitor:
         behind = (self._progress.scoring_work - FREE_WORK) / SCORING_SHARE - searched
         return max(gap, min(behind, LONGEST_GAP * searched))
 
-    def _near_a_goal(self, score: Score) -> bool:
+    def _a_goal_is_in_doubt(self, score: Score) -> bool:
+        """Whether a goal is within reach, and not yet clearly passed on enough episodes."""
         threshold = None if self._progress.first_success else self._task.reward_threshold
         goals = [goal for goal in (threshold, self._target) if goal is not None]
-        return any(_shortfall(score, goal) <= REACH * score.margin for goal in goals)
+        clear_pass = -score.margin if len(score.returns) >= EPISODES else -math.inf
+        return any(clear_pass <= _shortfall(score, goal) <= REACH * score.margin for goal in goals)
 
     def _record(self, score: Score) -> None:
         progress, arena = self._progress, self._arena

@@ -192,6 +192,12 @@ def test_the_first_success_is_seen_at_most_a_tenth_late_and_cheaply():
     assert scored < 2 * len(result.returns) + 5 * 50  # two full scores, and five episodes for each other
 
 
+def test_a_target_that_is_clearly_passed_is_not_scored_in_full():
+    result = train(target=5, env_kwargs={"noise": 3.0})
+    checked = sum(seed is not None and 0 <= seed - monitor.FIRST_TARGET_SEED < 1000 for seed in Dial.seeds)
+    assert "target" in result.stop_reason and checked == 100 and len(result.returns) == 1000
+
+
 def test_scoring_keeps_to_its_share_of_a_run_whose_policy_stays_near_success(monkeypatch):
     class Hovering(Climber):
         def best(self):
@@ -207,7 +213,7 @@ def test_scoring_keeps_to_its_share_of_a_run_whose_policy_stays_near_success(mon
     monkeypatch.setattr("gnp_agent.training.scoring.MORE_EPISODES", ())
     result = train(Hovering, steps=50_000)
     scorings, searched = Dial.seeds.count(FIRST_SCORING_SEED), 75_000  # a reset counts as five steps
-    assert not result.success and 0.05 * searched < scorings * 600 < 0.13 * searched
+    assert not result.success and 0.05 * searched < scorings * 600 < 0.15 * searched
 
 
 def test_a_budget_in_steps_ends_a_run_that_plays_none():
