@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from gnp_gym.core.pipeline import KERNEL_MARK, Pipeline
+from gnp_gym.core.pipeline import KERNEL_MARK, CompactPipeline, Pipeline
 from gnp_gym.core.sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,21 +46,26 @@ def _compiling() -> Iterator[None]:
                 gc.enable()
 
 
-def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+def _compiled(function: Callable[..., Any], pipeline: type[Pipeline] = Pipeline, **options: Any) -> Any:
     with _compiling():
-        dispatcher = numba.njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
+        dispatcher = numba.njit(pipeline_class=pipeline, **_OPTIONS, **options)(function)
     dispatcher.compile = _compiling()(dispatcher.compile)
     return dispatcher
 
 
-def kernel(function: Function, nogil: bool = True) -> Function:
+def kernel(function: Function, nogil: bool = True, pipeline: type[Pipeline] = Pipeline) -> Function:
     """Compile a function at its first call, and keep the machine code on disk if a folder can be written."""
     # Numba notices edits to the defining file alone, but it names cache files after the function.
     function.__qualname__ += KERNEL_MARK + source_digest(function.__module__) + "_checked" * _CHECKS_BOUNDS
-    dispatcher = _compiled(function, nogil=nogil)
+    dispatcher = _compiled(function, pipeline, nogil=nogil)
     with contextlib.suppress(RuntimeError):  # numba found no folder that it can write to
         dispatcher.enable_caching()
     return dispatcher
+
+
+def compact_kernel(function: Function, nogil: bool = True) -> Function:
+    """A kernel that compiles sooner, for code that spends little of its time in short loops of its own."""
+    return kernel(function, nogil, CompactPipeline)
 
 
 def subroutine(function: Function) -> Function:
@@ -80,7 +85,7 @@ def inlined(compiled: Any) -> Callable[..., Any]:
 
 
 def section(function: Function) -> Function:
-    """A large part of one kernel. It is pasted in before compiling, so it is not optimised twice."""
+    """A part of one kernel that is pasted into it. If it takes many arrays, that compiles sooner."""
     return _compiled(function, inline="always")
 
 
@@ -103,7 +108,7 @@ def bind(template: Function, nogil: bool = True, **parts: Callable[..., Any]) ->
         for name, part in sorted(parts.items())
     )
     bound.__qualname__ += "_" + hashlib.sha256(f"{nogil} {names}".encode()).hexdigest()[:8]
-    return kernel(bound, nogil)  # type: ignore[return-value]
+    return compact_kernel(bound, nogil)  # type: ignore[return-value]
 
 
 def _kind(value: Any) -> Any:
@@ -116,8 +121,13 @@ def _kind(value: Any) -> Any:
 _entry_points: dict[Hashable, Callable[..., Any]] = {}
 
 
-def entry_point(compiled: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    """A kernel's machine code for arguments of exactly these types. Calls skip numba's type lookup."""
-    if (key := (compiled, _kind(arguments))) not in _entry_points:
+def entry_point(
+    compiled: Any, arguments: tuple[Any, ...], varying: tuple[Any, ...] | None = None
+) -> Callable[..., Any]:
+    """A kernel's machine code for arguments of exactly these types. Calls skip numba's type lookup.
+
+    If some arguments always have the same types for this kernel, `varying` can list the others.
+    """
+    if (key := (compiled, _kind(arguments if varying is None else varying))) not in _entry_points:
         _entry_points[key] = compiled.compile(tuple(map(compiled.typeof_pyval, arguments)))
     return _entry_points[key]

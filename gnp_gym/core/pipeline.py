@@ -7,10 +7,15 @@ These are numba's internals, so pyproject.toml allows only the releases that hav
 
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 KERNEL_MARK = "_kernel_"  # in the qualified name of every kernel
+# These serve closures, comprehensions and array expressions, which kernels do not have.
+_NEEDLESS_PASSES = (InlineClosureLikes, NopythonRewrites)
 
 
 class _Library(JITCodeLibrary):
@@ -22,8 +27,9 @@ class _Library(JITCodeLibrary):
 class _KernelLibrary(_Library):
     """The code of a kernel. Kernels that it calls are already optimised, so they are linked in last."""
 
-    def __init__(self, codegen: Any, name: str) -> None:
+    def __init__(self, codegen: Any, name: str, unrolls: bool) -> None:
         super().__init__(codegen, name)
+        self._unrolls = unrolls
         self._called_kernels: dict[Any, None] = {}
 
     def add_linking_library(self, library: Any) -> None:
@@ -33,7 +39,12 @@ class _KernelLibrary(_Library):
             super().add_linking_library(library)
 
     def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
+        # Higher levels and interleaved loops take longer to compile, and make no kernel faster.
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        options.loop_unrolling, options.loop_interleaving = self._unrolls, False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
         for library in self._called_kernels:
             self._final_module.link_in(library._get_module_for_linking(), preserve=True)
 
@@ -46,7 +57,7 @@ class _SubroutineLibrary(_Library):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
-        self._shared_module = self._get_module_for_linking().clone()
+        self._get_module_for_linking()  # keeps a copy for the callers
         for function in self._final_module.functions:
             if not function.is_declaration:
                 function.linkage = "available_externally"  # LLVM makes no machine code for these
@@ -56,8 +67,25 @@ class _SubroutineLibrary(_Library):
 class Pipeline(Compiler):
     """The `pipeline_class` of kernels and their subroutines."""
 
+    unrolls = True
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [entry for entry in pipeline.passes if entry[0] not in _NEEDLESS_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Any) -> Any:
-        kind = _SubroutineLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
-        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
+        state, codegen = self.state, self.state.targetctx.codegen()
+        if state.flags.no_cpython_wrapper:
+            state.library = _SubroutineLibrary(codegen, function.__qualname__)
+        else:
+            state.library = _KernelLibrary(codegen, function.__qualname__, self.unrolls)
+        state.library.enable_object_caching()
         return super().compile_extra(function)
+
+
+class CompactPipeline(Pipeline):
+    """Unrolls no loops, which halves the time to make machine code."""
+
+    unrolls = False

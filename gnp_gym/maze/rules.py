@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int32, uint32, uint64
 
-from gnp_gym.core.compiled import kernel, section
+from gnp_gym.core.compiled import inline, kernel
 from gnp_gym.core.randomness import draw_below
 
 FLOOR, OBSTACLE, GOAL = range(3)
@@ -20,8 +20,6 @@ OUTSIDE = -1  # the cell of an agent that has left
 
 # The rows of `pieces`: how many agents have left, then each agent's cell.
 ARRIVED, FIRST_AGENT = range(2)
-
-
 VIEW_BITS = 4  # of each neighbour in a view
 
 
@@ -56,7 +54,7 @@ def ground_tables(
     return views.astype(np.int32), np.vstack([np.full(len(MOVES), OUTSIDE), destinations]).astype(np.int32)
 
 
-@section
+@inline
 def _see_other_agents(batch: Batch, count: int, cells: np.ndarray, seen: np.ndarray) -> None:
     for lane in range(count):
         if cells[lane] != OUTSIDE:
@@ -83,7 +81,7 @@ def observe(batch: Batch, count: int, judgments: np.ndarray) -> None:
             _see_other_agents(batch, count, cells, judgments[agent])
 
 
-@section
+@inline
 def _meet_other_agents(boards: np.ndarray, count: int, cells: np.ndarray, targets: np.ndarray) -> None:
     """Stop the agent where another stands on its target, and move it on the boards."""
     for lane in range(count):

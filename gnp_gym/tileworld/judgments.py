@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int16, uint16
 
-from gnp_gym.core.compiled import kernel, section, whole_vectors
+from gnp_gym.core.compiled import inline, kernel, whole_vectors
 from gnp_gym.tileworld.batch import (
     AGENT_ROWS,
     AIM,
@@ -26,7 +26,7 @@ from gnp_gym.tileworld.geometry import direction, find_cells, horizon, nearer, o
 NEAREST_TILE, NEAREST_HOLE, TILES_HOLE, SECOND_TILE = range(4, 8)
 
 
-@section
+@inline
 def _look_around(batch: Batch, boards: np.ndarray, count: int, agent: int, seen: np.ndarray) -> None:
     """Judge the four cells around an agent."""
     heading, padded = batch.pieces[agent + HEADING], whole_vectors(count, len(batch.boards))
@@ -51,7 +51,7 @@ def _look_around(batch: Batch, boards: np.ndarray, count: int, agent: int, seen:
             kinds[lane] = uint16(uint16(rings[lane]) >> (shift & 15)) & 7
 
 
-@section
+@inline
 def _look_far(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
     """Judge the directions of tiles and holes."""
     pieces, heading, unseen = batch.pieces, batch.pieces[agent + HEADING], horizon(batch.sight)

@@ -15,9 +15,9 @@ from gnp_agent.policies.batch import SCRATCH_ROWS, RolloutState
 from gnp_agent.policies.graph.kinds import Numbers, branch_taken, complete_action
 from gnp_agent.policies.graph.recording import Recording, record_action, record_round
 from gnp_agent.policies.graph.sampling import Sampling, sample_observations
-from gnp_gym.core.compiled import inline, kernel, section, whole_vectors
+from gnp_gym.core.compiled import inline, kernel, whole_vectors
 
-# A node's entry is its first branch, above its row of `RolloutState.judgments`.
+# A node's entry packs its first branch into the high bits, and its row of `judgments` into the low ones.
 ROW_BITS = 12
 ROW_MASK = (1 << ROW_BITS) - 1
 
@@ -77,7 +77,7 @@ def graphs_of(layout: Layout, connections: np.ndarray, numbers: Numbers | None, 
     return Graphs(layout, connections.ravel(), successors.ravel(), numbers, sampling)
 
 
-@section
+@inline
 def _pack_outcomes(judgments: np.ndarray, bits: int, count: int, outcomes: np.ndarray) -> None:
     """Pack each lane's outcomes into one word, so that a shift finds that of any judgment."""
     for lane in range(count):
@@ -109,7 +109,7 @@ def _complete_actions(
             complete_action(numbers, numbers.owners[branches[lane]], lanes, agent, lane)
 
 
-@section
+@inline
 def _take_branches(
     scratch: np.ndarray, bits: int, zero_row: uint32, count: int, branches: np.ndarray
 ) -> bool:
