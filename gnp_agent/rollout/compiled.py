@@ -24,15 +24,16 @@ from gnp_gym.core.game import TALLY, Game
 
 # Enough lanes to fill vector instructions, and few enough to stay in the processor's caches.
 LANES = 480
+# The fewest steps between two snapshots. A cycle shows as a return to the last snapshot.
 SNAPSHOT_GAP = 8
-KEPT_SPACES = 4  # working arrays of different sizes, for each thread
+KEPT_SPACES = 4  # how many sets of working arrays each thread keeps, for policies of different sizes
 LEAST_SHARE_SECONDS = 200e-6  # less work than this does not repay the waking of a thread
 # A call of the kernel plays this many steps at first, and then as many as fit in the time of a slice.
 FIRST_SLICE, MAX_GROWTH, SLICE_SECONDS = 4096, 32, 0.05
 # The entries of `progress`, from which the next call goes on.
 NEXT_REQUEST, LIVE_LANES, SNAPSHOT_STEP = range(3)
 
-# Bound to a game's and a policy's kernels.
+# `bind` replaces these with a game's and a policy's kernels.
 observe: Any = None
 step: Any = None
 decide: Any = None
@@ -108,20 +109,31 @@ def _take_snapshot(batch: Any, lanes: RolloutState, count: int, earlier: Snapsho
             _copy_row(lanes.statistics[request], earlier.statistics[request % len(lanes.request)])
 
 
+@inline
+def _last_ended(steps_left: np.ndarray, end: int) -> int:
+    """The last lane before `end` whose episode has ended, or -1."""
+    lane = end - 1
+    while lane >= 0 and steps_left[uint64(lane)]:
+        lane -= 1
+    return lane
+
+
 @section
 def _retire_ended(
     batch: Any, lanes: RolloutState, count: int, steps: int, earlier: Snapshot, results: EpisodeResults
 ) -> int:
-    for lane in range(count - 1, -1, -1):
-        if lanes.steps_left[uint64(lane)] == 0:
-            count -= 1
-            results.tally[lanes.request[lane]] = batch.pieces[TALLY, lane]
-            retire(lanes, lane, count, steps, results)
-            if lane < count:
-                _copy_episode(batch, count, batch, lane)
-                _copy_column(earlier.pieces, count, earlier.pieces, lane)
-                _copy_column(earlier.memory, count, earlier.memory, lane)
-                earlier.returns[lane] = earlier.returns[count]
+    """Record the episodes that have ended, and fill their lanes from the end. Returns the new count."""
+    lane = _last_ended(lanes.steps_left, count)
+    while lane >= 0:
+        count -= 1
+        results.tally[lanes.request[lane]] = batch.pieces[TALLY, lane]
+        retire(lanes, lane, count, steps, results)
+        if lane < count:
+            _copy_episode(batch, count, batch, lane)
+            _copy_column(earlier.pieces, count, earlier.pieces, lane)
+            _copy_column(earlier.memory, count, earlier.memory, lane)
+            earlier.returns[lane] = earlier.returns[count]
+        lane = _last_ended(lanes.steps_left, lane)
     return count
 
 
@@ -221,7 +233,8 @@ class CompiledRollout:
             progress, end = np.array([total * share // shares, 0, 0]), total * (share + 1) // shares
             fixed = (starts, batch, policies.data, lanes, earlier, requests, memories, results, progress)
             fixed_and_limits = (*fixed, end, step_limit, policies.learns)
-            return partial(entry_point(play, (*fixed_and_limits, 0)), *fixed_and_limits)
+            varying = (policies.data, requests, memories, step_limit)
+            return partial(entry_point(play, (*fixed_and_limits, 0), varying), *fixed_and_limits)
 
         def play_in_slices(play_slice: Callable[[int], bool]) -> None:
             """Python handles Ctrl-C only between calls of a kernel, so each call must be short."""

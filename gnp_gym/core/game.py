@@ -32,9 +32,7 @@ class Assessment(NamedTuple):
     higher_is_better: bool
     success: bool | None  # None where it cannot be known
     tiles: float | None  # tiles dropped, on the same scale as the fitness; None in a game without tiles
-    episode_fitness: (
-        np.ndarray
-    )  # float64 [episode]: each episode's share, scaled so that the mean is `fitness`
+    episode_fitness: np.ndarray  # float64 [episode]: each one's share, scaled so that the mean is `fitness`
 
 
 class Rules(NamedTuple):
@@ -64,7 +62,7 @@ class Game(ABC):
 
     actions: ClassVar[tuple[str, ...]]
     tally: ClassVar[str]  # the name of the TALLY row in an env's info
-    margin: ClassVar[int]  # the rows and columns that a board has around its map
+    margin: int  # the rows and columns that a board has around its map
     kinds: int  # of ground, floor (0) included
     glyphs: str  # each kind of ground as text, then an agent with each heading
     planes: tuple[str, ...]  # their names, without floor; a grid observation adds a plane for each agent

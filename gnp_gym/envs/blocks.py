@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnp_gym.core.compiled import VECTOR, kernel
+from gnp_gym.core.compiled import kernel
 from gnp_gym.core.game import TALLY
-from gnp_gym.envs.episodes import Episodes
+from gnp_gym.envs.episodes import Episodes, odd_vectors
 from gnp_gym.envs.observations import Encoding
 
-_BLOCK_BYTES, _FEWEST_VECTORS = 2**18, 7
+_BLOCK_BYTES, _FEWEST_LANES = 320 * 2**10, 224
 
 
 class Outcome(NamedTuple):
@@ -35,9 +35,8 @@ class Blocks:
     def __init__(self, encoding: Encoding, lanes: int, reports_earnings: bool) -> None:
         self.encoding, self.game, self.lanes = encoding, encoding.game, lanes
         self._earners = self.game.agents * reports_earnings
-        # With an odd number of vectors, a block's rows do not compete for the same lines of the cache.
-        vectors = _BLOCK_BYTES // (self.game.allocate(1).boards.size * VECTOR)
-        self._width = width = (max(vectors - 1, _FEWEST_VECTORS) | 1) * VECTOR
+        fitting = _BLOCK_BYTES // self.game.allocate(1).boards.size
+        self._width = width = odd_vectors(max(fitting, _FEWEST_LANES))
         self._bounds = np.arange(0, lanes + width, width)
         self._blocks = []
         for first in range(0, lanes, width):

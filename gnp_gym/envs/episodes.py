@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnp_gym.core.compiled import bind, entry_point, inlined
+from gnp_gym.core.compiled import VECTOR, bind, entry_point, inlined
 from gnp_gym.core.game import TALLY, Game
 
 REFUSED = -1
@@ -37,6 +37,11 @@ def _step_and_observe(
     return rewards[0], terminated[0], batch.pieces[TALLY, 0]
 
 
+def odd_vectors(lanes: int) -> int:
+    """`lanes` rounded up to an odd number of vectors. Rows of that length do not compete for cache lines."""
+    return lanes if lanes <= VECTOR else (-(-lanes // VECTOR) | 1) * VECTOR
+
+
 def _prepared(kernel: Any, *arguments: Any) -> Callable[..., Any]:
     """A call of a kernel on fixed arrays. It skips numba's dispatch, which takes longer than a step."""
     return partial(entry_point(kernel, arguments), *arguments)
@@ -57,7 +62,7 @@ class Episodes:
     def __init__(self, game: Game, lanes: int) -> None:
         self.game, self.lanes, self.batch = game, lanes, game.allocate(lanes)
         self.actions = np.zeros((game.agents, lanes), np.uint16)
-        self.judgments = np.zeros((game.agents * len(game.judgments), lanes), np.uint16)
+        self.judgments = np.zeros((game.agents * len(game.judgments), odd_vectors(lanes)), np.uint16)
         self.cells, self.headings = (np.zeros((game.agents, lanes), np.int64) for _ in range(2))
 
     @cached_property
@@ -98,7 +103,7 @@ class Episodes:
         return partial(entry_point(self.game.rules.start, fixed + examples), *fixed)
 
     def _judgments_by_agent(self) -> np.ndarray:
-        return self.judgments.reshape(self.game.agents, -1, self.lanes)
+        return self.judgments.reshape(self.game.agents, len(self.game.judgments), -1)
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy prepares its own calls, on its own arrays.

@@ -18,7 +18,6 @@ MOVE, TURN_LEFT, TURN_RIGHT, STAY = range(4)
 NORTH, EAST, SOUTH, WEST = range(4)
 STEP_REWARD, DROP_REWARD, APPROACH_REWARD = -3, 100, 20
 
-MARGIN = 1  # rows and columns of obstacle around each board, so that every cell has its neighbours
 # How far from the map's edge things land. A tile beside the outer wall could never be pushed off it.
 INSIDE_WALL, CLEAR_OF_WALL = 1, 2
 MAX_BATCH_CELLS = 2**32 - 1
@@ -50,6 +49,7 @@ class Batch(NamedTuple):
     cells: np.ndarray  # uint32 [4, lane]: indices into all boards together; scratch but for the row ORIGINS
     timing: np.ndarray  # int64 [(lifetime, gestation), (least, most)]; no rows unless the world is dynamic
     width: int  # of a board, margin included
+    margin: int  # 1 where maps lack an outer wall and so get a ring of obstacles, and otherwise 0
     first_tile: int
     first_hole: int
     crew: int

@@ -44,7 +44,7 @@ def judge_crew(batch: Batch, count: int, agent: int, seen: np.ndarray) -> None:
         for lane in range(padded):
             north, east = offset(pieces, agent, other, lane)
             found, best, best_order = sighting(north, east, heading[lane]), nearest[lane], earliest[lane]
-            # Agents are not kept in order. Of those equally far, this is least for the first in row-major.
+            # Ties go to the first agent in row-major order, which has the least value of `order`.
             order = int16((east > 0) - 2 * north)
             wins = nearer(found, best) | (not nearer(best, found)) & (order < best_order)
             nearest[lane], earliest[lane] = (found, order) if wins else (best, best_order)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64
 from numpy import int16, uint16, uint64
 
-from gnp_gym.core.compiled import inline, kernel, section, whole_vectors
+from gnp_gym.core.compiled import inline, kernel, whole_vectors
 from gnp_gym.core.randomness import draw_below
 from gnp_gym.tileworld import moves, starts
 from gnp_gym.tileworld.batch import (
@@ -20,7 +20,6 @@ from gnp_gym.tileworld.batch import (
     HOLE_ROWS,
     MAP_COLUMNS,
     MAP_ROWS,
-    MARGIN,
     ROW,
     STEP_REWARD,
     STREAM,
@@ -68,7 +67,7 @@ def _next_piece(batch: Batch, piece: int) -> int:
     return piece + (TILE_ROWS if piece < batch.first_hole else HOLE_ROWS)
 
 
-@section
+@inline
 def _draw_floor(batch: Batch, lane: int, inset: int, stream: uint64) -> tuple[uint64, int, int]:
     """The stream, and a floor cell's row and column. The row is WAITING if no floor is to be found."""
     rows = batch.pieces[uint64(batch.first_tile + MAP_ROWS), lane]
@@ -78,13 +77,13 @@ def _draw_floor(batch: Batch, lane: int, inset: int, stream: uint64) -> tuple[ui
     for _ in range(_TRIES_PER_CELL * rows * columns):
         stream, row = draw_below(stream, rows - 2 * top)
         stream, column = draw_below(stream, columns - 2 * left)
-        row, column = row + top + MARGIN, column + left + MARGIN
+        row, column = row + top + batch.margin, column + left + batch.margin
         if batch.boards[lane, uint64(row * batch.width + column)] == FLOOR:
             return stream, row, column
     return stream, WAITING, 0
 
 
-@section
+@inline
 def _come_or_go(batch: Batch, lane: int, piece: int, stream: uint64) -> tuple[uint64, int]:
     """Bring back a waiting piece, or send any other to wait. Returns the stream and the piece's new timer."""
     pieces, first_tile, first_hole = batch.pieces, batch.first_tile, batch.first_hole
@@ -123,7 +122,7 @@ def _last_due(batch: Batch, lane: int) -> int:
     return due
 
 
-@section
+@inline
 def _let_time_pass(batch: Batch, count: int) -> None:
     """Run every timer down by a step, and then change the few pieces whose timers have run out."""
     pieces, changes, padded = batch.pieces, batch.cells[1], whole_vectors(count, len(batch.boards))

@@ -21,7 +21,6 @@ from gnp_gym.tileworld.batch import (
     GONE,
     HOLE,
     HOLE_ROWS,
-    MARGIN,
     MAX_BATCH_CELLS,
     OBSTACLE,
     ORIGINS,
@@ -82,7 +81,7 @@ class Tileworld(Game):
 
     actions = ("move forward", "turn left", "turn right", "stay")
     tally = "dropped"
-    margin, kinds, glyphs = MARGIN, AGENT, maps.GLYPHS
+    kinds, glyphs = AGENT, maps.GLYPHS
     planes = ("obstacle", "tile", "hole", "facing north", "facing east", "facing south", "facing west")
     family, episode_noun = "Tileworld", "world"
     default_evaluations, idle_action, judgment_cap = 300_000, STAY, 5
@@ -126,8 +125,8 @@ class Tileworld(Game):
         self._timing = np.array(timing, np.int64).reshape(-1, 2)
         self._reach = min(self.sight or FARTHEST, FARTHEST)
         # Saved runs hold these fingerprints: of boards with a margin of two, and without default options.
-        boards = self.layouts.boards.reshape(len(fixed), self.shape[0] + 2 * MARGIN, -1)
-        boards = np.pad(boards, [(0, 0), *[(2 - MARGIN,) * 2] * 2], constant_values=OBSTACLE)
+        boards = self.layouts.boards.reshape(len(fixed), self.shape[0] + 2 * self.margin, -1)
+        boards = _surrounded(boards, 2 - self.margin)
         plain = self.crew == 1 and self.sight is None and not self.dynamic
         options = () if plain else (self.crew, self._reach, self._timing)
         self.fingerprint = fingerprint(boards, self.layouts.scattered, *options)
@@ -151,9 +150,13 @@ class Tileworld(Game):
     def _lay_out(self, fixed: list[np.ndarray], scattered: tuple[tuple[int, int, int], ...]) -> None:
         shapes = np.array([cells.shape for cells in fixed], np.int64)
         self.shape = rows, columns = tuple(shapes.max(axis=0).tolist())
-        boards = np.full((len(fixed), rows + 2 * MARGIN, columns + 2 * MARGIN), OBSTACLE, np.uint8)
+        boards = np.full((len(fixed), rows, columns), OBSTACLE, np.uint8)
         for board, cells in zip(boards, fixed, strict=True):
-            board[MARGIN:, MARGIN:][: cells.shape[0], : cells.shape[1]] = cells
+            board[: cells.shape[0], : cells.shape[1]] = cells
+        # Kernels read the cells around each piece, so a board must have only obstacles along its edges.
+        walled = (boards[:, [0, -1]] == OBSTACLE).all() and (boards[:, :, [0, -1]] == OBSTACLE).all()
+        self.margin = 0 if walled else 1
+        boards = _surrounded(boards, self.margin)
         self.layouts = Layouts(
             boards.reshape(len(fixed), -1), shapes, np.array(scattered, np.int64).reshape(-1, 3)
         )
@@ -192,7 +195,8 @@ class Tileworld(Game):
             scratch=np.zeros((3, lanes), np.int16),
             cells=np.tile(np.arange(lanes, dtype=np.uint32) * cells, (ORIGINS + 1, 1)),
             timing=self._timing,
-            width=self.shape[1] + 2 * MARGIN,
+            width=self.shape[1] + 2 * self.margin,
+            margin=self.margin,
             first_tile=first_tile,
             first_hole=first_hole,
             crew=self.crew,
@@ -244,10 +248,15 @@ class Tileworld(Game):
         tiles = range(batch.first_tile, batch.first_hole, TILE_ROWS)
         for piece in (*tiles, *range(batch.first_hole, len(state), HOLE_ROWS)):
             if state[piece + ROW] < GONE:
-                place = state[piece + ROW] - MARGIN, state[piece + COLUMN] - MARGIN
+                place = state[piece + ROW] - self.margin, state[piece + COLUMN] - self.margin
                 around = np.count_nonzero(abs(team - place).max(axis=1) == 1)
                 marks[place] = Marks(
                     locked=self.crew > 1 and piece in tiles and bool(around < self.crew),
                     life=state[piece + TIMER] / self.lifetime[1] if self.lifetime else None,
                 )
         return marks
+
+
+def _surrounded(boards: np.ndarray, margin: int) -> np.ndarray:
+    """`boards[world, row, column]`, each inside this many rings of obstacles."""
+    return np.pad(boards, [(0, 0), (margin, margin), (margin, margin)], constant_values=OBSTACLE)

@@ -2,9 +2,9 @@
 
 import numpy as np
 from numba import int64
-from numpy import uint64
+from numpy import uint32, uint64
 
-from gnp_gym.core.compiled import kernel, section, whole_vectors
+from gnp_gym.core.compiled import inline, kernel, whole_vectors
 from gnp_gym.tileworld.batch import (
     AGENT,
     AGENT_ROWS,
@@ -33,7 +33,7 @@ from gnp_gym.tileworld.geometry import find_cells, stride
 from gnp_gym.tileworld.pieces import ROW_RANK, aim, aim_around, keep_in_order, rank
 
 
-@section
+@inline
 def _push(batch: Batch, lane: int, agent: int) -> int:
     """Move the tile ahead of an agent onto floor or into a hole. Returns the reward."""
     pieces, first_tile, first_hole = batch.pieces, batch.first_tile, batch.first_hole
@@ -61,7 +61,7 @@ def _push(batch: Batch, lane: int, agent: int) -> int:
     return reward
 
 
-@section
+@inline
 def _act(
     batch: Batch, boards: np.ndarray, count: int, index: int, actions: np.ndarray, rewards: np.ndarray
 ) -> None:
@@ -70,37 +70,38 @@ def _act(
     agent, earnings = FIRST_AGENT + AGENT_ROWS * index, batch.earnings[index]
     row, column, heading = pieces[agent + ROW], pieces[agent + COLUMN], pieces[agent + HEADING]
     strides, found = batch.scratch[0], batch.scratch[1]
-    here, ahead, pushers = batch.cells[0], batch.cells[1], batch.cells[2]
+    here, movers, pushers = batch.cells[0], batch.cells[1], batch.cells[2]
 
-    # Turn, and find the cell ahead. An agent that does not move finds itself there, and so is blocked.
     find_cells(batch, padded, agent, here)
     for lane in range(padded):
         heading[lane] = (heading[lane] + (actions[lane] == TURN_RIGHT) - (actions[lane] == TURN_LEFT)) & 3
     for lane in range(padded):
         strides[lane] = stride(heading[lane], batch.width) * (actions[lane] == MOVE)
     for lane in range(padded):
-        ahead[lane] = here[lane] + strides[lane]
-    for lane in range(padded):
         earnings[lane] = 0
 
-    # Walk onto floor. Pushes are rare, so their lanes are only listed here, and then played one by one.
-    pushing = uint64(0)
+    # Only agents that move need their boards, and few of those push. To spare the loops a jump,
+    # each lane is written to a list, where the next overwrites it unless it is counted.
+    moving = pushing = uint64(0)
     for lane in range(count):
-        source, target = here[lane], ahead[lane]
-        found[lane] = kind = boards[target]
+        movers[moving] = lane
+        moving += uint64(actions[lane] == MOVE)
+    for mover in movers[:moving]:
+        source, target = here[mover], uint32(here[mover] + strides[mover])
+        found[mover] = kind = boards[target]
         boards[source] = FLOOR
         boards[target if kind == FLOOR else source] = AGENT
-        pushers[pushing] = lane
+        pushers[pushing] = mover
         pushing += uint64(kind == TILE)
     for pusher in pushers[:pushing]:
-        tile = int64(ahead[pusher])
+        tile = here[pusher] + strides[pusher]
         beyond = boards[uint64(tile + strides[pusher])]
         if (beyond != FLOOR) & (beyond != HOLE):
             continue
         if batch.crew == 1 or agents_around(boards, tile, batch.width) >= batch.crew:
             earnings[pusher] = _push(batch, int64(pusher), agent)
             rewards[pusher] += earnings[pusher]
-            boards[here[pusher]], boards[ahead[pusher]], found[pusher] = FLOOR, AGENT, FLOOR
+            boards[here[pusher]], boards[tile], found[pusher] = FLOOR, AGENT, FLOOR
 
     for lane in range(padded):
         strides[lane] *= found[lane] == FLOOR

@@ -35,7 +35,8 @@ def aim(pieces: np.ndarray, lane: int, tile: int, first_hole: int) -> int:
 
     The aim is a sighting with two directions: for an agent that faces north, and for one that faces east.
     """
-    nearest = FARTHEST << 32 | first_hole  # a distance above a hole, so that ties go to the first hole
+    # The distance takes the high bits and the hole the low ones, so that ties go to the first hole.
+    nearest = FARTHEST << 32 | first_hole
     for hole in range(first_hole, len(pieces), HOLE_ROWS):
         north, east = offset(pieces, tile, hole, lane)
         nearest = min(nearest, int64(abs(north) + abs(east)) << 32 | hole)

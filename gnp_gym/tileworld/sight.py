@@ -1,4 +1,4 @@
-"""Limited sight. Only one judgment needs more than a nearer horizon."""
+"""Limited sight. Most judgments only ignore far pieces, but a tile's nearest hole must be found anew."""
 
 import numpy as np
 from numpy import int16

@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
-from gnp_gym.core.compiled import kernel, section
+from gnp_gym.core.compiled import compact_kernel, section
 from gnp_gym.core.randomness import draw_below
 from gnp_gym.tileworld.batch import (
     AGENT,
@@ -17,7 +17,6 @@ from gnp_gym.tileworld.batch import (
     HEADING,
     HOLE,
     HOLE_ROWS,
-    MARGIN,
     ROW,
     TILE,
     TILE_ROWS,
@@ -29,10 +28,10 @@ from gnp_gym.tileworld.pieces import aim
 
 
 @section
-def _scatter(board: np.ndarray, width: int, scattered: np.ndarray, stream: uint64) -> None:
+def _scatter(board: np.ndarray, width: int, margin: int, scattered: np.ndarray, stream: uint64) -> None:
     height = len(board) // width
     for group in range(len(scattered)):
-        kind, left, border = scattered[group, 0], scattered[group, 1], scattered[group, 2] + MARGIN
+        kind, left, border = scattered[group, 0], scattered[group, 1], scattered[group, 2] + margin
         # This loop ends, since the game has checked that every group fits.
         while left:
             stream, row = draw_below(stream, height - 2 * border)
@@ -51,7 +50,7 @@ def _list_pieces(batch: Batch, lane: int) -> None:
     agent, tile, hole = FIRST_AGENT, batch.first_tile, batch.first_hole
     for row in range(tile, len(pieces)):
         pieces[uint64(row), lane] = GONE
-    for cell in range(MARGIN * width, len(board) - MARGIN * width):
+    for cell in range(width, len(board) - width):  # the first and the last row are obstacles
         kind = board[uint64(cell)]
         if kind < TILE:
             continue
@@ -68,7 +67,7 @@ def _list_pieces(batch: Batch, lane: int) -> None:
         aim(pieces, lane, listed, batch.first_hole)
 
 
-@kernel
+@compact_kernel
 def start(batch: Batch, layouts: Layouts, lanes: np.ndarray, keys: np.ndarray) -> None:
     """Begin the episode `keys[i]` in `lanes[i]`. Key k takes world k modulo the number of worlds."""
     for index in range(len(lanes)):
@@ -76,5 +75,5 @@ def start(batch: Batch, layouts: Layouts, lanes: np.ndarray, keys: np.ndarray) -
         board, layout = batch.boards[lane], layouts.boards[key % uint64(len(layouts.boards))]
         for cell in range(len(board)):
             board[cell] = layout[cell]
-        _scatter(board, batch.width, layouts.scattered, key)
+        _scatter(board, batch.width, batch.margin, layouts.scattered, key)
         _list_pieces(batch, lane)

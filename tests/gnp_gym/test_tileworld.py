@@ -95,6 +95,16 @@ def test_what_is_gone_has_no_direction():
     assert named(env.step([MOVE])[0])[4:] == ["none"] * 4
 
 
+@pytest.mark.parametrize("open_side", [np.s_[1:], np.s_[:-1], np.s_[:, 1:], np.s_[:, :-1]])
+def test_a_missing_wall_plays_as_a_wall(open_side):
+    cells = np.array([list(row) for row in ("######", "#>T.O#", "#.T.^#", "#O..v#", "######")])
+    maps = ("\n".join(map("".join, rows)) for rows in (cells, cells[open_side]))
+    walled, opened = (gym.make_vec("Tileworld-v0", 8, worlds=text) for text in maps)
+    np.testing.assert_equal(walled.reset(seed=0), opened.reset(seed=0))
+    for actions in np.random.default_rng(0).integers(3, size=(60, 8, 3)):
+        np.testing.assert_equal(walled.step(actions), opened.step(actions))
+
+
 def test_grid_planes():
     _, planes = started("#TO", "v.<", observation="grid")
     assert np.argwhere(planes).tolist() == [
