@@ -35,7 +35,7 @@ class Evolver(Algorithm):
         self._champion: Policy | None = None
         self._champion_keys, self._champion_returns = np.zeros(0, np.uint64), np.zeros(0)
         self._contest_episodes = 0
-        self._last_challenger = 0  # its checksum
+        self._last_challenger = 0  # a checksum, so that the same policy does not challenge twice in a row
 
     def best(self) -> Policy:
         require(self._champion, f"{self.name} has no policy yet: its generations must call nominate")
@@ -57,11 +57,8 @@ class Evolver(Algorithm):
                 not len(self._champion_keys)
                 or returns[self._champion_keys].sum() > self._champion_returns.sum()
             ):
-                self._champion = policy
-                self._champion_keys, self._champion_returns = (
-                    np.array(keys, np.uint64),
-                    np.array(returns, float),
-                )
+                self._champion, self._champion_keys = policy, np.array(keys, np.uint64)
+                self._champion_returns = np.array(returns, float)
         elif self._champion is None:
             self._champion = policy
         else:
@@ -71,7 +68,7 @@ class Evolver(Algorithm):
         arena, checksum = self.arena, _checksum(challenger)
         if checksum in (self._last_challenger, _checksum(self.best())):
             return
-        # What the last generation leaves of the budget has no other use.
+        # Once the budget is too small for another generation, contests may use all that is left.
         if self._contest_episodes > CONTEST_SHARE * arena.spent and arena.left >= self.generation_cost:
             return
         fresh = self._fresh_keys()
@@ -93,7 +90,7 @@ class Evolver(Algorithm):
         return self.rng.permutation(unplayed)[:count]
 
     def _test_champion(self, keys: np.ndarray) -> None:
-        """New episodes push out the oldest, so that a champion cannot live on its luck."""
+        """The champion plays these episodes. They replace its oldest, so that early luck does not last."""
         if len(keys):
             kept = slice(-WINDOW * self.arena.episodes_per_evaluation, None)
             returns = self.arena.returns(self._champion, keys)

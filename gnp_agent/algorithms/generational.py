@@ -1,4 +1,4 @@
-"""The generation that the paper's evolvers share: elites, crossover pairs and mutants, by tournament."""
+"""The generation that the paper's algorithms share: elites, crossover pairs and mutants, by tournament."""
 
 from abc import abstractmethod
 from dataclasses import dataclass

@@ -22,9 +22,8 @@ class Record(NamedTuple):
     returns: np.ndarray  # float64 [individual, episode]
     by_episode: np.ndarray  # uint64 [individual, episode, word]: the branches transited
     transited: np.ndarray  # uint64 [individual, word]: in any episode
-    transits: (
-        np.ndarray
-    )  # int64 [individual, episode, branch]: how often; no branches unless they are counted
+    # int64 [individual, episode, branch]: how often each was transited; no branches unless they are counted
+    transits: np.ndarray
 
 
 def blank_record(individuals: int, episodes: int, branches: int, counted: bool = False) -> Record:
@@ -44,7 +43,7 @@ def _inherit(
     new: Record,
     parents: np.ndarray,
     changed: np.ndarray,
-    heirs: np.ndarray,
+    may_inherit: np.ndarray,
     requests: EpisodeRequests,
 ) -> int:
     """Copy what children inherit, list the other episodes as requests, and return how many those are."""
@@ -59,7 +58,7 @@ def _inherit(
             new.returns[child, episode] = returns[episode]
             # The next request overwrites this one unless it is counted, which spares the loop a jump.
             requests.policy[count], requests.episode[count] = child, episode
-            count += (touched != 0) | (not heirs[child]) | (old.keys[episode] != new.keys[episode])
+            count += (touched != 0) | (not may_inherit[child]) | (old.keys[episode] != new.keys[episode])
     return count
 
 
@@ -86,7 +85,7 @@ def evaluate(
     keys: np.ndarray,
     parents: np.ndarray,
     changed: np.ndarray,
-    heirs: np.ndarray,
+    may_inherit: np.ndarray,
     old: Record,
 ) -> Record:
     """Play a generation of children, and charge all their episodes, played or inherited.
@@ -97,13 +96,13 @@ def evaluate(
         keys: The episodes that each child needs.
         parents: Each child's row in `old`.
         changed: For each child, the set of branches in which it differs from that parent.
-        heirs: Whether each child may inherit at all.
+        may_inherit: False for each child that must play all its episodes.
         old: The parents' record.
     """
     record = blank_record(len(parents), len(keys), policies.branches)
     record = record._replace(keys=keys, transits=old.transits.take(parents, axis=0))
     every = EpisodeRequests(*np.empty((2, record.returns.size), int))
-    count = _inherit(old, record, parents, changed, heirs & arena.deterministic, every)
+    count = _inherit(old, record, parents, changed, may_inherit & arena.deterministic, every)
     requests = EpisodeRequests(every.policy[:count], every.episode[:count])
     results = arena.play(policies, keys, requests)
     arena.charge(record.returns.size - count)

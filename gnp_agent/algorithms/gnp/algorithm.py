@@ -143,7 +143,7 @@ class UniformGNP(Generational):
     def generation(self) -> dict[str, float]:
         size, is_first = self.settings.population, not len(self.fitness)
         parents = np.arange(size) if is_first else self.choose_parents()
-        elders, proven, rates = self.genes.take(parents), self.proven.take(parents, axis=0), {}
+        parent_genes, proven, rates = self.genes.take(parents), self.proven.take(parents, axis=0), {}
         if not is_first:
             transited, evolvable = (
                 sets.take(parents, axis=0) for sets in (self.played.transited, self.evolvable())
@@ -154,10 +154,12 @@ class UniformGNP(Generational):
                 rates = evolution_rates(
                     self.settings, transited, proven, evolvable, isinstance(self, SimplifiedGNP)
                 )
-        changed = branch_sets.packed(self.genes.connections != elders.connections)
-        heirs = (self.genes.starts == elders.starts) & (self.settings.inherit and not is_first)
+        changed = branch_sets.packed(self.genes.connections != parent_genes.connections)
+        may_inherit = (self.genes.starts == parent_genes.starts) & (self.settings.inherit and not is_first)
         graphs = self.space.policy_batch(self.genes, counts=self.counts_transits)
-        self.played = evaluate(self.arena, graphs, self.draw_keys(), parents, changed, heirs, self.played)
+        self.played = evaluate(
+            self.arena, graphs, self.draw_keys(), parents, changed, may_inherit, self.played
+        )
         self.proven = proven & ~changed | self.played.transited
         return {
             **self.conclude(),

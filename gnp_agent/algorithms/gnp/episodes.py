@@ -65,11 +65,8 @@ def _list_transitions(
                     for depth in range(length):
                         branch = recording.log[step, agent, depth, request] - 1
                         rows.graph[count], rows.episode[count], rows.agent[count] = graph, episode, agent
-                        rows.step[count], rows.branch[count], rows.target[count] = (
-                            step,
-                            branch,
-                            connections[graph, branch],
-                        )
+                        rows.step[count], rows.branch[count] = step, branch
+                        rows.target[count] = connections[graph, branch]
                         rows.reward[count] = recording.rewards[step, request] if depth == length - 1 else 0.0
                         rows.last[count] = False
                         count += 1
@@ -88,11 +85,11 @@ class TransitionLog:
         self.recording = Recording(
             layout.judges[layout.owner], np.zeros((steps, *each_step), np.uint32), np.zeros((steps, requests))
         )
-        # A rollout plays every step, and in this process, for policies that have such a function.
+        # Given a function to call after each step, a rollout skips no cycles and uses no other process.
         self.after_step = _log_rewards if step_limit else learn_nothing
 
     def finish(self, lengths: np.ndarray) -> None:
-        """Take the steps of each episode that was played."""
+        """Note how many steps each episode took, and check that the log had room for them."""
         room, self._lengths = len(self.recording.log), lengths.reshape(len(self._connections), -1).copy()
         require(
             lengths.max() <= room,

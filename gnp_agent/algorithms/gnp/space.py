@@ -125,7 +125,7 @@ class GraphSpace:
             f"graphs are an array of the shape [graph, {self.branches}], not {list(connections.shape)}",
         )
         require(connections.dtype.kind in "iu", f"graphs hold whole numbers, not {connections.dtype}")
-        low, high = connections.min(), connections.max()
+        low, high = connections.min() if connections.dtype.kind == "i" else 0, connections.max()
         if low < 0 or high >= self.nodes:
             wrong = low if low < 0 else high
             raise ValueError(f"a branch leads to node {wrong}, and the nodes are 0 to {self.nodes - 1}")
