@@ -194,7 +194,7 @@ def commands() -> None:
 
 
 def scoring() -> None:
-    """The share of a run's CPU time that is not the search. It goes into the manual."""
+    """The share of a run's CPU time that is not the search."""
     runs: list[tuple[str, str, dict[str, Any]]] = [
         (ENV, ALGORITHM, {}),
         ("Maze-Maze5-v0", "sarsa", {}),
@@ -226,12 +226,12 @@ def memory() -> None:
         return int(printed) / (2**20 if sys.platform == "darwin" else 2**10)
 
     runs = [("Maze-Woods1-v0", "sarsa"), (ENV, ALGORITHM), ("Taxi-v4", "gnp-plus")]
-    columns = {
-        f"{seconds} s": {f"{algorithm} on {env}": peak(env, algorithm, seconds) for env, algorithm in runs}
-        for seconds in ("0.1", "1", "30")
-    }
-    del columns["0.1 s"]  # which may have compiled
-    print(table_of(columns))
+    rows = []
+    for env, algorithm in runs:
+        peak(env, algorithm, "0.1")  # compiles
+        peaks = [f"{peak(env, algorithm, seconds):.0f}" for seconds in ("1", "30")]
+        rows.append([f"`{algorithm}` on {env}", *peaks])
+    print(tables.markdown(["Peak MB", "After 1 s", "After 30 s"], rows))
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 """Time the envs beside their peers, in CPU seconds and with resets included.
 
-    python scripts/benchmark_envs.py
+    python scripts/benchmark_envs.py [single] [vector] [frames] [growth]
 
-It needs minigrid, lbforaging and rware, and writes its tables into docs/integrations.md. Contestants take
+It needs minigrid, lbforaging and rware, and writes its tables into docs/integrations.md. The envs take
 turns in short rounds, and each keeps its best, so a busy machine spoils no ratio.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -161,10 +162,14 @@ def time_growth() -> None:
 
 
 def main() -> None:
-    time_single_envs()
-    time_vector_envs()
-    time_frames()
-    time_growth()
+    parts = {
+        "single": time_single_envs,
+        "vector": time_vector_envs,
+        "frames": time_frames,
+        "growth": time_growth,
+    }
+    for name in tables.matching(parts, sys.argv[1:]):
+        parts[name]()
 
 
 if __name__ == "__main__":
