@@ -9,6 +9,7 @@ from typing import Any
 from gnp_agent.explaining.words import Condition, GraphWords
 from gnp_agent.policies.graph.policy import Walk
 from gnp_agent.policies.graph.rules import Ending, Path
+from gnp_agent.support.collector import collector_paused
 from gnp_agent.support.text import counted, wrapped
 
 _LINE = 100
@@ -49,6 +50,7 @@ class Rule:
         return f"At node {self.node}: {body}, and go to node {self.next_node}"
 
 
+@collector_paused()
 def rules_of(words: GraphWords, openings: Mapping[Walk, int]) -> list[Rule]:
     """Most used first. Of a graph with too many paths, only those that were used.
 
@@ -64,12 +66,10 @@ def rules_of(words: GraphWords, openings: Mapping[Walk, int]) -> list[Rule]:
     uses: Counter[int] = Counter()
     for path, count in taken:
         uses[next(index for index in alike[path.node, path.ending] if _covers(paths[index], path))] += count
-    actions = {ending: _actions(words, ending) for _, ending in alike}
+    actions = {chain: _actions(words, chain) for chain in {ending.actions for _, ending in alike}}
     rules = [
-        Rule(
-            node, words.conditions(cells), *actions[ending], ending.next_node, not ending.actions, uses[index]
-        )
-        for index, (node, cells, ending) in enumerate(paths)
+        Rule(node, words.conditions(cells), *actions[chain], next_node, not chain, uses.get(index, 0))
+        for index, (node, cells, (chain, next_node)) in enumerate(paths)
     ]
     return sorted(rules, key=lambda rule: (-rule.uses, rule.node))
 
@@ -80,11 +80,11 @@ def _covers(rule: Path, path: Path) -> bool:
     )
 
 
-def _actions(words: GraphWords, ending: Ending) -> tuple[tuple[Any, ...], tuple[str, ...]]:
+def _actions(words: GraphWords, chain: tuple[int, ...]) -> tuple[tuple[Any, ...], tuple[str, ...]]:
     """A chain's actions, and their words: "turn left, move forward 3 times"."""
-    if not ending.actions:
+    if not chain:
         return (words.idle,), (words.idle_name,)
-    runs = [(words.lines(node), len(list(run))) for node, run in itertools.groupby(ending.actions)]
+    runs = [(words.lines(node), len(list(run))) for node, run in itertools.groupby(chain)]
     if all(len(lines) == 1 for lines, _ in runs):
         names = [name + f" {count} times" * (count > 1) for (name,), count in runs]
         text = [("; " if any("," in name for name in names) else ", ").join(names)]
@@ -92,7 +92,7 @@ def _actions(words: GraphWords, ending: Ending) -> tuple[tuple[Any, ...], tuple[
         text = []
         for (first, *rest), count in runs:
             text += ["then " * bool(text) + f"for {count} steps, " * (count > 1) + first, *rest]
-    return tuple(map(words.action, ending.actions)), tuple(text)
+    return tuple(map(words.action, chain)), tuple(text)
 
 
 def table(rules: Sequence[Rule], top: int | None) -> list[str]:

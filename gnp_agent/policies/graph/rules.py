@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gnp_agent.policies.graph.kinds import Sum
+from gnp_agent.support.collector import collector_paused
 
 # A graph with more paths than this has too many rules to list or to count.
 MAX_PATHS = 100_000
@@ -58,6 +59,7 @@ class Paths:
             (1 << (len(thresholds) + 1 if thresholds else len(judgments[subject].outcomes))) - 1
             for subject, thresholds in zip(found, self.thresholds, strict=True)
         ]
+        self._offsets = [0, *itertools.accumulate(cells.bit_length() for cells in self._all_cells)]
         indices = {subject: index for index, subject in enumerate(found)}
         self.subject_of = {node: indices[subject] for node, subject in subjects.items()}
         # For each judgment node, the cells that lead to each of its targets.
@@ -151,25 +153,39 @@ class Paths:
                         )
 
     def _joined(self, group: list[Cells]) -> list[Cells]:
-        before = 1
-        while len(group) not in (1, before):
-            before = len(group)
-            for subject in sorted(set[int]().union(*group)):
-                group = self._joined_on(subject, group)
-        return group
-
-    def _joined_on(self, subject: int, group: list[Cells]) -> list[Cells]:
-        everything = self._all_cells[subject]
-        by_the_rest: dict[frozenset[tuple[int, int]], Cells] = {}
+        """Two paths can be joined on a subject if they rule out the same cells of all the others."""
+        if len(group) == 1:
+            return group
+        paths: dict[int, Cells] = {}
         for cells in group:
-            inside = cells.get(subject, everything)
-            rest = frozenset(cells.items() - {(subject, inside)})
-            if (other := by_the_rest.get(rest)) is not None:
-                cells = other | {subject: inside | other.get(subject, everything)}
-                if cells[subject] == everything:
-                    del cells[subject]
-            by_the_rest[rest] = cells
-        return list(by_the_rest.values())
+            paths.setdefault(self._ruled_out(cells), cells)
+        subjects, before = sorted(set[int]().union(*group)), 0
+        while len(paths) not in (1, before):
+            before = len(paths)
+            for subject in subjects:
+                field = self._all_cells[subject] << self._offsets[subject]
+                if len({ruled_out | field for ruled_out in paths}) < len(paths):
+                    paths = self._joined_on(subject, field, paths)
+        return list(paths.values())
+
+    def _ruled_out(self, cells: Cells) -> int:
+        """The cells that a path excludes, as one int with a field of bits for each subject."""
+        bits = 0
+        for subject, inside in cells.items():
+            bits |= (self._all_cells[subject] ^ inside) << self._offsets[subject]
+        return bits
+
+    def _joined_on(self, subject: int, field: int, paths: dict[int, Cells]) -> dict[int, Cells]:
+        by_the_rest: dict[int, tuple[int, Cells]] = {}
+        for ruled_out, cells in paths.items():
+            if other := by_the_rest.get(ruled_out | field):
+                ruled_out, cells = ruled_out & other[0], other[1].copy()
+                if outside := (ruled_out & field) >> self._offsets[subject]:
+                    cells[subject] = self._all_cells[subject] ^ outside
+                else:
+                    cells.pop(subject, None)
+            by_the_rest[ruled_out | field] = ruled_out, cells
+        return dict(by_the_rest.values())
 
 
 def _plain(subject: Subject) -> Subject:
@@ -179,6 +195,7 @@ def _plain(subject: Subject) -> Subject:
     return subject
 
 
+@collector_paused()
 def count_rules(policy: Any) -> int:
     """The number of rules that `explain` gives for a `GraphPolicy`; `MAX_PATHS` if it has more paths."""
     rules = Paths(policy).rules
