@@ -139,6 +139,7 @@ def write_report(folder: Path, stem: str, title: str, blocks: Sequence[Block]) -
         if isinstance(block, Picture):
             for suffix in PICTURE_SUFFIXES:
                 save_figure(block.figure, folder / f"{block.name}.{suffix}")
+                block.figure.set_layout_engine(None)  # a layout is slow to find, so the next format keeps it
             parts.append(block.html((folder / f"{block.name}.png").read_bytes()))
         else:
             parts.append(block.html())
