@@ -19,6 +19,10 @@ def episode_count(task: Task) -> int:
     return task.listed_episodes or FIRST_SCORING_SEED
 
 
+def episode_key(task: Task, episode: int) -> int:
+    return episode if task.listed_episodes else FIRST_SCORING_SEED + episode
+
+
 def episode_range(task: Task, first: int, count: int | None, unlisted: int) -> range:
     """`count` episodes from `first`. By default, all that a task lists, or else `unlisted` many."""
     first = whole_number("the first episode", first, 0, episode_count(task) - 1)
@@ -46,11 +50,10 @@ class Playback:
         self.env.close()
 
     def start(self, episode: int) -> None:
-        key = episode if self.task.listed_episodes else FIRST_SCORING_SEED + episode
         self.episode, self.step, self.total = episode, 0, 0.0
         self.terminated = self.truncated = False
         self.policy.reset()
-        self._decide(*self.env.reset(**self.task.reset_arguments(key)))
+        self._decide(*self.env.reset(**self.task.reset_arguments(episode_key(self.task, episode))))
 
     def advance(self) -> float:
         """Take the chosen action. Returns the team's reward."""

@@ -20,9 +20,14 @@ CHUNK = 1000
 
 
 @functools.lru_cache(4)
-def _game_keys(seeds: tuple[int, ...]) -> np.ndarray:
+def _drawn_keys(seeds: tuple[int, ...]) -> np.ndarray:
     """What our envs draw on `reset(seed=...)`."""
     return np.array([episode_key(seeding.np_random(seed)[0]) for seed in seeds], np.uint64)
+
+
+def game_keys(task: Task, keys: np.ndarray) -> np.ndarray:
+    """The keys by which one of our games knows these episodes of a task."""
+    return keys if task.listed_episodes else _drawn_keys(tuple(keys.tolist()))
 
 
 def replay(task: Task, policy: Any, keys: np.ndarray) -> EpisodeResults:
@@ -38,7 +43,7 @@ def replay(task: Task, policy: Any, keys: np.ndarray) -> EpisodeResults:
     fitted.reader.require_functions()
     policies = fitted.policy_batch
     if task.compiles(policies.reader):
-        return _replay_in_chunks(task.compiled, policies, keys, task, drawn_keys=not task.listed_episodes)
+        return _replay_in_chunks(task.compiled, policies, keys, task, on_game=True)
     # If no episode changes the next, many copies of the env give what the user's single copy would.
     unseeded_in_workers = task.independence is Independence.UNSEEDED and task.shared is not task.stepwise
     if unseeded_in_workers or task.independence is Independence.INTERFERES:
@@ -52,14 +57,14 @@ def replay(task: Task, policy: Any, keys: np.ndarray) -> EpisodeResults:
 
 
 def _replay_in_chunks(
-    rollout: Any, policies: PolicyBatch, keys: np.ndarray, task: Task, drawn_keys: bool = False
+    rollout: Any, policies: PolicyBatch, keys: np.ndarray, task: Task, on_game: bool = False
 ) -> EpisodeResults:
-    """With `drawn_keys`, the rollout is given the game's keys that these seeds draw."""
+    """With `on_game`, the rollout is given the game's own keys."""
     parts = []
     for first in range(0, len(keys), CHUNK):
         chunk = keys[first : first + CHUNK]
         requests = EpisodeRequests(np.zeros(len(chunk), int), np.arange(len(chunk)))
-        chunk = _game_keys(tuple(chunk.tolist())) if drawn_keys else chunk
+        chunk = game_keys(task, chunk) if on_game else chunk
         parts.append(rollout.play(policies, chunk, requests, task.step_limit))
     return EpisodeResults(*map(np.concatenate, zip(*parts, strict=True)))
 

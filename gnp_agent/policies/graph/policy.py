@@ -166,16 +166,19 @@ class GraphPolicy(CompiledPolicy):
         apart.lanes.memory[0], apart.lanes.transited[:] = starts, 0
         apart.take(readings.reshape(len(starts), 1, -1))
         return action, [
-            self._in_order(start, apart.lanes.transited[agent]) for agent, start in enumerate(starts)
+            self.walk_from(start, apart.lanes.transited[agent]) for agent, start in enumerate(starts)
         ]
+
+    @property
+    def one_agent_batch(self) -> PolicyBatch:
+        """`policy_batch` for a team of one, so that each agent can have a lane of its own."""
+        return replace(self.policy_batch, reader=Reader(replace(self.interface, agents=1)))
 
     @functools.cached_property
     def _agents_apart(self) -> PolicyStepper:
         """The same walk with a lane for each agent, so that each logs its own transited branches."""
-        agents, alone = self.interface.agents, Reader(replace(self.interface, agents=1))
-        stepper = PolicyStepper(
-            replace(self.policy_batch, reader=alone), agents, self.policy_batch.new_results(agents)
-        )
+        agents = self.interface.agents
+        stepper = PolicyStepper(self.one_agent_batch, agents, self.policy_batch.new_results(agents))
         stepper.begin(EpisodeRequests(np.zeros(agents, int), np.zeros(agents, int)), 0, agents, 1)
         return stepper
 
@@ -183,8 +186,8 @@ class GraphPolicy(CompiledPolicy):
     def _branches(self) -> list[Branch]:
         return [(node, branch) for node, row in enumerate(self.connections) for branch in range(len(row))]
 
-    def _in_order(self, node: int, transited: np.ndarray) -> Walk:
-        """Within a step a node always takes the same branch, so the transited branches form one chain."""
+    def walk_from(self, node: int, transited: np.ndarray) -> Walk:
+        """One agent's `transited[branch]` of one step, in order. Within a step a node takes one branch."""
         taken, chain = dict(self._branches[each] for each in transited.nonzero()[0].tolist()), []
         for _ in range(self.nodes.judgment_cap):
             chain.append((node, taken[node]))

@@ -19,7 +19,7 @@ import gnp_gym
 from gnp_agent.cli import main
 from gnp_agent.envs.calibration import reader_for
 from gnp_agent.envs.interface import Judgment, Reader
-from gnp_agent.explaining import run_pictures
+from gnp_agent.explaining import run_pictures, survey
 from gnp_agent.explaining.diagramming import diagram_of
 from gnp_agent.explaining.explanation import Explanation
 from gnp_agent.explaining.words import Condition, GraphWords
@@ -151,9 +151,29 @@ def test_a_graph_with_too_many_paths_lists_the_rules_that_were_used(monkeypatch)
 
 def test_a_long_episode_is_cut_short_and_says_so():
     task = Task("Tileworld-v0", {"max_episode_steps": 10**9})
-    assert "in 1 episode (stopped after 0 s)" in str(
-        Explanation(task, policy_for("Tileworld-v0", PUSHER), seconds=0)
-    )
+    explanation = Explanation(task, policy_for("Tileworld-v0", PUSHER), seconds=0)
+    assert "(stopped after 0 s)" in str(explanation)
+    assert explanation.decisions < 100
+
+
+@pytest.mark.parametrize(
+    ("options", "graph"),
+    [
+        ({}, None),
+        ({"worlds": "random", "n_agents": 5, "max_episode_steps": 15}, None),
+        # Episodes end at different steps, and the first ends before the last.
+        ({"worlds": [f"#>{'.' * gap}TO{'.' * (5 - gap)}#" for gap in (1, 5, 0, 3)]}, PUSHER),
+    ],
+)
+def test_episodes_side_by_side_are_counted_as_they_are_one_by_one(options, graph, monkeypatch):
+    task = Task("Tileworld-v0", options)
+    graph = graph or dataclasses.replace(random_policy(3).parameters, roles=[0, 7])
+    policy = policy_for("Tileworld-v0", graph, **options)
+    monkeypatch.setattr(survey, "_AGENTS_AT_ONCE", 12)
+    together = survey.survey(task, policy, 7)
+    monkeypatch.setattr(survey, "_side_by_side", survey._one_by_one)
+    assert together.walks
+    assert together == survey.survey(task, policy, 7)
 
 
 @pytest.mark.parametrize(
