@@ -5,6 +5,7 @@ An interface is plain data, saved with each policy.
 
 import functools
 import itertools
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence, Sized
@@ -117,6 +118,18 @@ class Interface:
         label = re.escape("".join(f"{key}: " for key in self.leaves[0]))
         shape = re.search(rf"(?:^|, ){label}\w+\[([\d, ]*)\]", self.agent_spaces)
         return len(shape[1].split()) if shape else 1
+
+    def complaint(self, readings: np.ndarray) -> str:
+        """What is wrong with the first of `readings[agent, judgment]` that has no outcome; else empty."""
+        for judgment, reading in zip(itertools.cycle(self.judgments), readings.ravel().tolist()):
+            last = judgment.first + len(judgment.outcomes) - 1
+            whole = reading.is_integer() and judgment.first <= reading <= last
+            if math.isnan(reading) or not (judgment.thresholds or whole):
+                expected = (
+                    "a number" if judgment.thresholds else f"a whole number from {judgment.first} to {last}"
+                )
+                return f"the observation gives {reading:g} for {judgment.name!r}, not {expected}"
+        return ""
 
     def join(self, actions: np.ndarray, observation: Any) -> Any:
         """The cast `actions[agent]` in the form that the env's `step` takes."""

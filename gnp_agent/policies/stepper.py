@@ -16,7 +16,7 @@ from gnp_agent.policies.batch import (
     new_rollout_state,
     retire,
 )
-from gnp_gym.core.compiled import bind, entry_point, inline, kernel, subroutine
+from gnp_gym.core.compiled import bind, compact_kernel, entry_point, inline, subroutine
 
 # The rows of `feedback[row, slot]`.
 REWARD, TERMINATED, TRUNCATED = range(3)
@@ -132,7 +132,7 @@ def _turn(
     return count
 
 
-@kernel
+@compact_kernel
 def _begin_requests(
     lanes: RolloutState,
     requests: EpisodeRequests,
@@ -245,10 +245,4 @@ class PolicyStepper:
     def _bad_value(self, slot: int, readings: np.ndarray) -> BadValueError:
         if self.steps and not np.isfinite(reward := self.feedback[REWARD, slot]):
             return BadValueError(f"the reward is {reward}", slot)
-        for (_, index), reading in np.ndenumerate(readings[slot]):
-            judgment = self.policy_batch.reader.interface.judgments[index]
-            values = range(judgment.first, judgment.first + len(judgment.outcomes))
-            if np.isnan(reading) or not (judgment.thresholds or reading in values):
-                break
-        expected = "a number" if judgment.thresholds else f"a whole number from {values[0]} to {values[-1]}"
-        return BadValueError(f"the observation gives {reading:g} for {judgment.name!r}, not {expected}", slot)
+        return BadValueError(self.policy_batch.reader.interface.complaint(readings[slot]), slot)

@@ -16,15 +16,15 @@ from gnp_agent.algorithms.plus.saving import packed, unpacked
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.algorithms.plus.table.proposer import Planner
 from gnp_agent.algorithms.plus.teacher.proposer import Imitator
-from gnp_agent.algorithms.plus.weights.proposer import Explorer, Pruner
+from gnp_agent.algorithms.plus.weights.explorer import Explorer
+from gnp_agent.algorithms.plus.weights.pruner import Pruner
 from gnp_agent.algorithms.state import Arrays
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 from gnp_agent.support.checks import require
 
-# What an episode with no gain counts for: from the champion's proposer, one that has gained, and any other.
-HOLDER, GAINER, OTHER = 0.5, 1.0, 3.0
+UNPROVEN = 2.0  # what an episode with no gain counts for, from a proposer that has never gained
 # Outside compiled games a step costs a hundred times as much, so steps set the limits there.
-MOST_STEPS, PATIENT_STEPS, PATIENT_EPISODES = 3_000_000, 800_000, 50_000
+MOST_STEPS, PATIENT_STEPS, PATIENT_EPISODES = 3_000_000, 1_500_000, 150_000
 PATIENT_POPULATIONS = 10
 STEPS_PER_EPISODE = 20  # in a compiled game, this many of a proposer's own steps count as one more episode
 EXACT_PATIENCE = 0.1  # of the usual, once only a smaller graph is left to find
@@ -124,12 +124,10 @@ class Plus(Algorithm):
         arena, gains = self.arena, archive.gains
         spent, steps, stepped = arena.spent, arena.steps, proposer.stepped
         proposer.turn()
-        if archive.gains > gains:
+        if archive.gains > max(1, gains):  # any first graph is a gain
             schedule.debts[name], schedule.gainers = 0, sorted({*schedule.gainers, name})
         else:
-            weight = (
-                HOLDER if name == archive.champion.source else GAINER if name in schedule.gainers else OTHER
-            )
+            weight = proposer.weariness * (1 if name in schedule.gainers else UNPROVEN)
             if arena.deterministic:
                 used = arena.spent - spent + (proposer.stepped - stepped) / STEPS_PER_EPISODE
             else:  # steps are the cost, so they count as episodes of the usual length
@@ -151,9 +149,8 @@ class Plus(Algorithm):
                 episodes / max(schedule.improved_episodes, PATIENT_EPISODES),
                 steps / max(schedule.improved_steps, PATIENT_STEPS),
             )
-        return (
-            "it had stopped gaining" if waited > (EXACT_PATIENCE if self.planner.state.exact else 1) else None
-        )
+        solved = self.planner.state.exact or (self.archive.seems_perfect and not arena.deterministic)
+        return "it had stopped gaining" if waited > (EXACT_PATIENCE if solved else 1) else None
 
     def best(self) -> GraphPolicy:
         return self.archive.policy(self.archive.state.champion)
@@ -170,9 +167,7 @@ class Plus(Algorithm):
 
     def restore(self, arrays: Arrays, version: int) -> None:
         if version == 1:
-            champion, population = graphs_of_version_1(
-                arrays, self.arena.reader, self.settings, self.mutator.nodes
-            )
+            champion, population = graphs_of_version_1(arrays, self.arena.reader, self.settings)
             self._give(champion)
             self.mutator.state.immigrants = [policy.parameters for policy in reversed(population)]
             return

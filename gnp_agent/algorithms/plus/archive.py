@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from gnp_agent.algorithms.arena import Arena, all_requests
 from gnp_agent.algorithms.plus.graphs import Blueprint
@@ -13,24 +14,22 @@ from gnp_agent.support.checks import require
 
 # An env with at most this many distinct episodes is raced on all of them, so its results are exact.
 MOST_EPISODES = 1000
-FEWEST_EPISODES, FIRST_STAGE = 3, 10  # a race begins with at least these, and a tenth of its most
+FEWEST_EPISODES, FIRST_PART = 2, 10  # a race begins with at least these, and with a tenth of its longest
 # The most that one graph plays: a share of all steps so far, and of those since the last gain.
-RACE_SHARE, STALLED_SHARE = 0.02, 0.04
+RACE_SHARE, STALLED_SHARE = 0.02, 0.02
 CHEAP_SHARE = 0.001  # of the episodes left
-# In standard errors: when a race ends early, and what counts as a gain or a loss when it has run its length.
-SURELY_WORSE, SURELY_BETTER, BETTER, WORSE, GAIN = 1.5, 4.0, 1.0, 1.0, 2.0
-DOUBLING_PRICE = 0.06  # what twice the size must gain, as a share of the returns' scale
+# In standard errors: when a race ends early, and what counts as better or worse when it has run its length.
+SURELY_WORSE, SURELY_BETTER, BETTER, WORSE = 1.5, 4.0, 1.0, 1.5
+LEAST_GAIN_SHARE = 0.003  # of the return
+GAIN_CONFIDENCE = 0.99  # by Student's t, since a false gain misleads the schedule for long
+DOUBLING_PRICE = 0.06  # what twice the size must gain, as a share of what is left to gain
 MOST_ENTRIES = 24
+PERFECT_EPISODES = 30
 
 
 def is_complete(arena: Arena) -> bool:
     """Whether a search can train on every episode that there is."""
     return (arena.listed_episodes or math.inf) <= MOST_EPISODES
-
-
-def returns_scale(mean: float, deviation: float) -> float:
-    """A large difference in return. Either term alone is far too large on some envs."""
-    return min(abs(mean), 3 * deviation)
 
 
 @dataclass(eq=False)
@@ -41,6 +40,16 @@ class Entry:
     returns: np.ndarray = field(default_factory=lambda: np.zeros(0))  # in the archive's first episodes
     steps: int = 0  # that those took
     overruled: bool = False  # an action mask had to correct it
+
+    @property
+    def length(self) -> float:
+        """The mean steps of its episodes; at least one."""
+        return max(1.0, self.steps / max(1, len(self.returns)))
+
+    @property
+    def pay(self) -> float:
+        """Its mean reward for a step."""
+        return float(self.returns.sum()) / max(1, self.steps)
 
 
 class Lead(NamedTuple):
@@ -61,17 +70,15 @@ class ArchiveState:
     gains: int = 0  # how often the champion has passed the milestone by more than chance
     gain_steps: int = 0  # the arena's, at the last gain
     least_size: int = 0  # of the champions since the last gain
+    top_return: float = -math.inf  # of any episode in a race
+    varied: bool = False  # some graph's returns have differed between episodes
 
 
 class Archive:
     def __init__(
         self, arena: Arena, rng: np.random.Generator, first: Blueprint, most_judgments: int | None
     ) -> None:
-        self.arena, self.complete, self._most_judgments = (
-            arena,
-            is_complete(arena),
-            most_judgments or math.inf,
-        )
+        self.arena, self.complete, self._most_judgments = arena, is_complete(arena), most_judgments
         self._policies: dict[int, GraphPolicy] = {}
         count = arena.listed_episodes or 0
         keys = np.arange(count, dtype=np.uint64) if self.complete else arena.draw(MOST_EPISODES, rng)
@@ -87,8 +94,17 @@ class Archive:
     def left(self) -> int:
         """The episodes that the budget still has. Where it is in steps, this is an estimate."""
         arena, champion = self.arena, self.state.champion
-        length = max(1, arena.steps / max(1, arena.spent), champion.steps / max(1, len(champion.returns)))
+        length = max(arena.steps / max(1, arena.spent), champion.length)
         return min(arena.left, int(arena.steps_left / length))
+
+    @property
+    def seems_perfect(self) -> bool:
+        """Whether the champion always gets the highest return yet, in an env where the episodes differ."""
+        state, returns = self.state, self.state.champion.returns
+        # A constant return of zero or less often comes from doing nothing.
+        return bool(
+            state.varied and len(returns) >= PERFECT_EPISODES and returns.min() == state.top_return > 0
+        )
 
     def policy(self, entry: Entry) -> GraphPolicy:
         """The same object for as long as the entry is kept."""
@@ -111,7 +127,7 @@ class Archive:
         state, source = self.state, entry.source
         entry = self._known(entry)
         self._play(entry, self.least_cost)
-        if entry is state.champion or Blueprint.of(self.policy(entry)).depth() > self._most_judgments:
+        if entry is state.champion or self._is_too_deep(entry):
             return entry
         entry.source = source
         if not len(state.record.returns):
@@ -123,8 +139,7 @@ class Archive:
             state.champion, state.record = entry, entry if lead.mean >= 0 else state.record
             state.least_size = min(state.least_size, entry.size)
             self._play(state.milestone, len(entry.returns))
-            lead = self.lead(entry.returns, state.milestone.returns)
-            if lead.mean > GAIN * lead.error:
+            if self._is_gain(entry):
                 self._gain(entry)
         self._file(entry)
         return entry
@@ -144,7 +159,9 @@ class Archive:
         returns = self.state.record.returns
         if self.complete or not len(returns):
             return 0.0
-        return DOUBLING_PRICE * returns_scale(returns.mean(), returns.std()) * math.log2(size / other)
+        # The best episode shows what is left to gain, unless luck rules, as in a card game.
+        room = min(abs(returns.mean()), returns.max() - returns.mean())
+        return DOUBLING_PRICE * room * math.log2(size / other)
 
     def front(self) -> list[Entry]:
         champion = self.state.champion
@@ -163,6 +180,17 @@ class Archive:
         saved.entries = [self._known(entry) for entry in saved.entries]
         for entry in self._kept():
             self.policy(entry)  # a policy checks its graph
+
+    def _is_too_deep(self, entry: Entry) -> bool:
+        return bool(self._most_judgments and Blueprint.of(self.policy(entry)).depth() > self._most_judgments)
+
+    def _is_gain(self, entry: Entry) -> bool:
+        """Whether it has passed the milestone by more than chance, and by enough to matter."""
+        lead = self.lead(entry.returns, self.state.milestone.returns)
+        chance = stdtrit(max(1, len(entry.returns) - 1), GAIN_CONFIDENCE) * lead.error
+        return bool(
+            lead.mean > max(chance, LEAST_GAIN_SHARE * abs(entry.returns.mean()) * (not self.complete))
+        )
 
     def _gain(self, entry: Entry) -> None:
         state = self.state
@@ -185,6 +213,8 @@ class Archive:
             entry.returns = np.append(entry.returns, results.returns)
             entry.steps += int(results.steps.sum())
             entry.overruled |= bool(results.overruled.any())
+            self.state.top_return = max(self.state.top_return, float(results.returns.max()))
+            self.state.varied |= bool(np.ptp(entry.returns))
 
     def _race(self, entry: Entry, rival: Entry) -> Lead:
         """Play ever more episodes, until the lead is clear or the race has had its share of the steps."""
@@ -194,11 +224,9 @@ class Archive:
         cheap = int(CHEAP_SHARE * self.left) if arena.deterministic else 0
 
         def most() -> int:
-            return min(
-                len(self.state.keys), max(cheap, int(steps * len(entry.returns) / max(1, entry.steps)))
-            )
+            return min(len(self.state.keys), max(cheap, int(steps / max(entry.length, rival.length))))
 
-        count = max(self.least_cost, most() // FIRST_STAGE)
+        count = max(self.least_cost, most() // FIRST_PART)
         while True:
             self._play(entry, count)
             self._play(rival, count)

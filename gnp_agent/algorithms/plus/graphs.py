@@ -1,15 +1,18 @@
 """Builds the graphs that gnp-plus returns: with no needless node, and no step that runs out of judgments."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
+import numpy as np
+
 from gnp_agent.envs.interface import Interface, Reader
-from gnp_agent.policies.graph.kinds import FixedAction, Node
+from gnp_agent.policies.graph.kinds import BandJudgment, FixedAction, Node, WeightedJudgment
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 
 MOST_ROLES = 8
+ROUNDING = 0.005  # the most that it moves a number, as a share of a reading's spread or an action's reach
 
 
 def role_count(interface: Interface) -> int:
@@ -20,6 +23,23 @@ def role_count(interface: Interface) -> int:
 def fixed_action(interface: Interface, action: int) -> FixedAction:
     actions = interface.actions
     return FixedAction(action, actions.values[action] if actions.adjustable else ())
+
+
+def shortest(number: float, tolerance: float) -> float:
+    """The number with the fewest significant digits that lies this near."""
+    rounded = (0.0, *(float(f"{number:.{digits}g}") for digits in range(1, 18)))
+    return next(each for each in rounded if abs(each - number) <= tolerance)
+
+
+def rounded(node: Node, interface: Interface) -> Node:
+    """The node with thresholds or action values as short as leaves it nearly the same."""
+    if isinstance(node, BandJudgment):
+        tolerance = ROUNDING * interface.judgments[node.subject].spread
+        return replace(node, thresholds=tuple(sorted(shortest(each, tolerance) for each in node.thresholds)))
+    if isinstance(node, FixedAction) and node.values:
+        tolerances = ROUNDING * np.subtract(interface.actions.high, interface.actions.low) / 2
+        return replace(node, values=tuple(map(shortest, node.values, tolerances)))
+    return node
 
 
 @dataclass
@@ -107,8 +127,10 @@ class Blueprint:
             classes, before = _firsts((own, *(classes[t] for t in targets)) for own, targets in rows), classes
 
         def beyond(index: int) -> int:
-            targets = {classes[target] for target in self.connections[index]}
-            return beyond(targets.pop()) if self.nodes[index].judges and len(targets) == 1 else index
+            node, targets = self.nodes[index], {classes[target] for target in self.connections[index]}
+            if isinstance(node, WeightedJudgment) and not any(node.weights):
+                targets = {classes[self.connections[index][node.threshold < 0]]}
+            return beyond(targets.pop()) if node.judges and len(targets) == 1 else index
 
         return [beyond(first) for first in classes]
 

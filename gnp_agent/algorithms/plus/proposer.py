@@ -11,7 +11,7 @@ from gnp_agent.algorithms.plus.archive import Archive, Entry
 from gnp_agent.algorithms.plus.graphs import Blueprint
 from gnp_agent.algorithms.plus.settings import PlusSettings
 
-LATE = 600  # episodes: the delay of a proposer that is seldom the quickest
+LATE = 1200  # episodes: the delay of a proposer that is seldom the quickest
 
 
 class Proposer(ABC):
@@ -45,6 +45,11 @@ class Proposer(ABC):
     @abstractmethod
     def least_cost(self) -> int:
         """The episodes that its next turn needs."""
+
+    @property
+    def weariness(self) -> float:
+        """What each of its episodes counts for in the schedule. This grows as it runs out of ideas."""
+        return 1.0
 
     @property
     def stepped(self) -> int:

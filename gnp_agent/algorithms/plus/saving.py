@@ -4,7 +4,6 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-from cmaes import CMA
 
 from gnp_agent.support.checks import require
 
@@ -18,30 +17,17 @@ def packed(state: Any) -> np.ndarray:
 def unpacked(data: np.ndarray, kind: type[State]) -> State:
     try:
         return msgspec.msgpack.decode(data.tobytes(), type=kind, dec_hook=_rebuilt)
-    except (msgspec.DecodeError, KeyError, AssertionError) as error:
+    except (msgspec.DecodeError, TypeError) as error:
         raise ValueError(f"it does not hold the state of gnp-plus ({error})") from None
 
 
 def _plain(thing: Any) -> Any:
-    if isinstance(thing, CMA):
-        # Its generator is seeded again in each generation.
-        held = {
-            name: value for name, value in vars(thing).items() if isinstance(value, np.ndarray | int | float)
-        }
-        return [thing.mean, thing.population_size, {name: np.asarray(value) for name, value in held.items()}]
     if isinstance(thing, np.ndarray):
         return [thing.dtype.str, thing.shape, thing.tobytes()]
     return thing.item()
 
 
 def _rebuilt(kind: type, plain: Any) -> Any:
-    if kind is CMA:
-        mean, population, held = plain
-        strategy = CMA(_rebuilt(np.ndarray, mean), 1.0, population_size=population)
-        for name in vars(strategy).keys() & held.keys():
-            value = _rebuilt(np.ndarray, held[name])
-            setattr(strategy, name, value if value.ndim else value.item())
-        return strategy
     dtype, shape, data = plain
     require(np.dtype(dtype).kind in "biuf", f"an array cannot hold {dtype}")
     return np.frombuffer(data, dtype).reshape(shape).copy()

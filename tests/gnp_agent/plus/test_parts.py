@@ -1,15 +1,19 @@
 """The parts that proposers share: building graphs, inducing trees, and coordinates for weights."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import gnp_agent
 from gnp_agent.algorithms.plus.graphs import Blueprint
 from gnp_agent.algorithms.plus.induction import Induction, actions_of, blueprint_of, leaves
+from gnp_agent.algorithms.plus.mutation.comparisons import comparing, with_weights
+from gnp_agent.algorithms.plus.scale import Scale
 from gnp_agent.algorithms.plus.weights import shapes
-from gnp_agent.algorithms.plus.weights.coordinates import Coordinates, Scale
+from gnp_agent.algorithms.plus.weights.coordinates import Coordinates
 from gnp_agent.envs.calibration import reader_for
-from gnp_agent.policies.graph.kinds import FixedAction, ValueJudgment
+from gnp_agent.policies.graph.kinds import FixedAction, ValueJudgment, WeightedJudgment
 from gnp_agent.policies.graph.rules import Paths
 from gnp_agent.rollout.task import Task
 
@@ -29,6 +33,39 @@ def test_equal_nodes_merge_and_idle_judgments_go():
     nodes = [ValueJudgment(0), FixedAction(1), FixedAction(1), FixedAction(2)]
     simple = Blueprint(nodes, [[1, 2, 1], [0], [0], [0]]).simplified()
     assert (simple.nodes, simple.connections) == ([FixedAction(1)], [[0]])
+
+
+@pytest.mark.parametrize(("threshold", "action"), [(0.0, 0), (-0.5, 1)])
+def test_a_judgment_with_no_weight_goes(threshold, action):
+    nodes = [WeightedJudgment((0.0, 0.0), threshold), FixedAction(0), FixedAction(1)]
+    assert Blueprint(nodes, [[1, 2], [0], [0]]).simplified().nodes == [FixedAction(action)]
+
+
+def test_comparisons_of_alike_readings_become_weighted_judgments_that_act_alike():
+    judgments = {
+        "row": (lambda seen: seen // 4, 4),
+        "column": (lambda seen: seen % 4, 4),
+        "cell": (lambda seen: seen, 16),
+    }
+    plain = reader_for(Task("FrozenLake-v1"), judgments).reader
+    reader = comparing(plain)
+    assert [each.name for each in reader.interface.judgments[3:]] == ["row - column"]
+    signs = [int(np.sign(cell // 4 - cell % 4)) for cell in range(16)]
+    assert reader.read(range(16))[:, 0, 3].tolist() == signs
+    for actions in itertools.product(range(3), repeat=3):
+        nodes = [ValueJudgment(3), *map(FixedAction, range(3))]
+        blueprint = Blueprint(nodes, [[1 + action for action in actions], [0], [0], [0]])
+        policy = with_weights(blueprint, reader).simplified().policy(plain)
+        assert [policy.act(cell) for cell in range(16)] == [actions[sign + 1] for sign in signs]
+
+
+def test_a_scale_follows_the_readings_that_vary():
+    rng = np.random.default_rng(0)
+    readings = np.column_stack([rng.normal(size=(50, 2)) @ [[1, 1], [0, 2]] + [0, 100], np.ones(50)])
+    scale = Scale(np.zeros(3), 9 * np.eye(3)).updated(readings, 1.0)
+    assert scale.covariance[:2, :2] == pytest.approx(np.cov(readings[:, :2].T, bias=True))
+    assert scale.covariance[2].tolist() == [0, 0, 9]
+    assert scale.origin[:2] == pytest.approx([0, readings[:, 1].mean()], abs=0.01)
 
 
 def test_induction_uses_ties_thresholds_and_the_last_action():

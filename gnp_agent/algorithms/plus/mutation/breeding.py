@@ -13,7 +13,7 @@ from gnp_agent.algorithms.plus.mutation.targets import Targets, fresh_targets, r
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.policies.graph.nodes import Genes, Nodes
 from gnp_agent.policies.graph.sampling import NODE
-from gnp_gym.core.compiled import kernel
+from gnp_gym.core.compiled import compact_kernel
 from gnp_gym.core.randomness import new_stream
 
 
@@ -22,9 +22,9 @@ class Weights(NamedTuple):
 
     rewire: float = 0.3
     splice: float = 0.5
-    remember: float = 0.1
+    remember: float = 0.15
     bypass: float = 0.15
-    single_out: float = 0.4
+    single_out: float = 0.25
     nudge: float = 0.4
     role: float = 0.03
 
@@ -65,7 +65,7 @@ class Workspace(NamedTuple):
     stream: np.ndarray
 
 
-@kernel
+@compact_kernel
 def _edit_all(
     layout: NodeLayout, odds: Odds, offspring: Offspring, records: EpisodeRecords, workspace: Workspace
 ) -> None:

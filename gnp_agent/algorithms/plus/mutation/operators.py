@@ -92,7 +92,7 @@ def _new_target(layout: NodeLayout, draft: Draft, odds: Odds, old: int) -> int:
     function, after = layout.judgments + draft.action, int64(draft.starts[draft.role])
     if fraction(draft.stream) < odds.detour:
         beyond = int64(draft.connections[_any_branch(layout, draft, old)])
-        after = (old, elsewhere, beyond)[below(draft.stream, 3)]
+        after = (old, elsewhere, beyond)[below(draft.stream, int64(3))]
     if fraction(draft.stream) >= odds.own_node:
         for node in draft.used:
             same = (
@@ -151,7 +151,7 @@ def _rival_outcome(draft: Draft, index: int, judgment: int) -> int:
 @section
 def _list_rivals(layout: NodeLayout, draft: Draft, branch: int) -> int:
     """List the situations that this branch settles, and return their number."""
-    count, episodes = 0, len(draft.transited)
+    count, episodes = int64(0), len(draft.transited)
     first = below(draft.stream, episodes)
     for offset in range(episodes):
         episode = (first + offset) % episodes
@@ -169,7 +169,7 @@ def _single_out(
     """Add the judgments that tell a situation from its listed rivals, and change its action alone."""
     old = int64(draft.connections[branch])
     for _ in range(room):
-        best, most = 0, 0.0
+        best, most = int64(0), 0.0
         for judgment in range(layout.judgments):
             apart = 0
             for index in range(rivals):
@@ -180,7 +180,7 @@ def _single_out(
         node = _claim(layout, draft, best, old) if most and fraction(draft.stream) >= odds.stop else NONE
         if node == NONE:
             break
-        outcome, left = situation[FIRST_OUTCOME + best], 0
+        outcome, left = situation[FIRST_OUTCOME + best], int64(0)
         draft.connections[branch], branch = node, layout.first_branch[node] + outcome
         for index in range(rivals):
             alike = _rival_outcome(draft, index, best) == outcome
@@ -205,7 +205,7 @@ def _list_openings(draft: Draft) -> int:
 @section
 def _choose_branch(layout: NodeLayout, draft: Draft) -> int:
     """A branch of the focus episode; more likely one that other episodes do without."""
-    count = 0
+    count = int64(0)
     for node in draft.used:
         for branch in range(layout.first_branch[node], layout.first_branch[node + 1]):
             draft.listed[count] = branch

@@ -6,6 +6,7 @@ import numpy as np
 
 from gnp_agent.algorithms import branch_sets
 from gnp_agent.algorithms.plus.graphs import Blueprint
+from gnp_agent.envs.interface import Interface
 from gnp_agent.policies.batch import EpisodeResults
 from gnp_agent.policies.graph.kinds import node_of
 from gnp_agent.policies.graph.nodes import Genes, Nodes
@@ -13,6 +14,17 @@ from gnp_agent.policies.graph.sampling import KEPT
 from gnp_agent.support.checks import require
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
+USUAL_BRANCHES, FEWEST_NODES, MOST_NODES = 512, 3, 16
+
+
+def layer_branches(interface: Interface) -> int:
+    """Those of one node for each judgment and each action."""
+    return int(interface.outcome_counts.sum()) + len(interface.actions.names)
+
+
+def usual_nodes(interface: Interface) -> int:
+    """For each judgment and each action."""
+    return min(max(USUAL_BRANCHES // layer_branches(interface), FEWEST_NODES), MOST_NODES)
 
 
 class EpisodeRecords(NamedTuple):

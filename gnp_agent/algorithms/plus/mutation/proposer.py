@@ -10,10 +10,20 @@ from gnp_agent.algorithms.arena import Arena, all_requests
 from gnp_agent.algorithms.base import check_size
 from gnp_agent.algorithms.branch_sets import sizes
 from gnp_agent.algorithms.plus.archive import Archive
-from gnp_agent.algorithms.plus.graphs import Blueprint
+from gnp_agent.algorithms.plus.graphs import Blueprint, rounded
 from gnp_agent.algorithms.plus.mutation import training_cases
 from gnp_agent.algorithms.plus.mutation.breeding import Breeder, Offspring
-from gnp_agent.algorithms.plus.mutation.population import EpisodeRecords, blueprint_of, genes_of, joined, tidy
+from gnp_agent.algorithms.plus.mutation.comparisons import comparing, with_weights
+from gnp_agent.algorithms.plus.mutation.population import (
+    FEWEST_NODES,
+    EpisodeRecords,
+    blueprint_of,
+    genes_of,
+    joined,
+    layer_branches,
+    tidy,
+    usual_nodes,
+)
 from gnp_agent.algorithms.plus.mutation.racing import Race
 from gnp_agent.algorithms.plus.mutation.selection import lexicase, ranked, weak_episodes
 from gnp_agent.algorithms.plus.mutation.targets import TALLIES, hashes
@@ -26,13 +36,12 @@ from gnp_agent.policies.graph.sampling import reservoir
 from gnp_agent.support.checks import require
 from gnp_gym.core.randomness import new_stream
 
-USUAL_BRANCHES, FEWEST_NODES, MOST_NODES = 512, 3, 16
 MOST_BRANCHES = 20_000  # a larger graph is not taken in from another proposer
 # A generation has one child for this many episodes spent: small steps first, and large batches later.
 EPISODES_PER_CHILD, FEWEST_CHILDREN = 150, 60
 MOST_OFFSPRING_BRANCHES = 500_000  # so that the children stay in the processor's caches
 EPISODES_PER_RULE = 4  # in the sample of a graph that comes from another proposer
-LEADER_SHARE = 0.2  # of the children
+LEADER_SHARE = 0.5  # of the children
 # With all episodes at hand, graphs first solve them and then shrink. Parsimony is full after these rounds,
 FULL_PARSIMONY_ROUNDS, FULL_PARSIMONY_PROGRESS = 120_000, 0.4  # or after this share of the budget
 LEXICASE_PARSIMONY = 3.0  # times that of the ranking
@@ -93,18 +102,20 @@ class Mutator(Proposer):
         self, arena: Arena, archive: Archive, settings: PlusSettings, rng: np.random.Generator
     ) -> None:
         super().__init__(arena, archive, settings, rng)
-        self.delay = (
-            LATE + settings.population * archive.least_cost * archive.complete
-        )  # the cost of a first population
-        self._layer = int(self.interface.outcome_counts.sum()) + len(self.interface.actions.names)
-        usual = min(max(USUAL_BRANCHES // self._layer, FEWEST_NODES), MOST_NODES)
+        # On all episodes, it also waits for as long as its first population would take.
+        self.delay = LATE + settings.population * archive.least_cost * archive.complete
+        # Compiled games read their own judgments, so they have no comparisons.
+        self._reader = (
+            comparing(arena.reader) if settings.weights and not arena.deterministic else arena.reader
+        )
+        self._layer, usual = layer_branches(self._reader.interface), usual_nodes(self._reader.interface)
         most_judgments = settings.judgment_cap or self.interface.judgment_cap
         self.state = MutatorState(settings.nodes_per_function or usual, most_judgments + 1)
         self._lay_out()
         check_size(settings.population * self.nodes.branches * training_cases.most_episodes(arena))
 
     def _lay_out(self) -> None:
-        self.nodes = Nodes.evenly(self.arena.reader, self.state.nodes_per_function, self.state.judgment_cap)
+        self.nodes = Nodes.evenly(self._reader, self.state.nodes_per_function, self.state.judgment_cap)
         self.breeder = Breeder(self.nodes, self.settings, self.rng)
 
     @property
@@ -315,7 +326,10 @@ class Mutator(Proposer):
         state.next_offer = state.spent + min(int(OFFER_GAP * state.spent), LONGEST_OFFER_GAP)
         genes = population.genes.take([best])
         in_use = tidy(self.nodes, genes, records.take([best]).unions())[0]
-        entry = archive.entry(blueprint_of(self.nodes, genes, 0, in_use), self.name)
+        blueprint = with_weights(blueprint_of(self.nodes, genes, 0, in_use), self._reader)
+        if not archive.complete:  # then the archive plays it anew
+            blueprint.nodes = [rounded(node, self.interface) for node in blueprint.nodes]
+        entry = archive.entry(blueprint, self.name)
         if archive.complete:
             entry.returns = records.returns[best]
         archive.offer(entry, vouched=archive.complete)

@@ -12,13 +12,12 @@ from gnp_agent.algorithms.plus.mutation.population import EpisodeRecords
 from gnp_agent.policies.batch import EpisodeRequests, PolicyBatch
 from gnp_agent.policies.graph.nodes import Genes
 
-FIRST_STAGE, STAGE_GROWTH = 2, 3  # in episodes
+FIRST_STAGE, STAGE_GROWTH = 3, 3  # in episodes
 # A child drops out when it trails by this many standard errors. With sampled episodes it drops out
 # sooner, since a full race costs up to 400.
 DOUBT, SAMPLE_DOUBT = 1.0, 0.5
 SLACK = 2.0  # a simpler child may trail by the price of this many branches
 TABULAR_SIMPLIFYING = 0.3  # the chance that a simpler child goes on, where branches cost nothing
-DRIFT = 0.02  # the chance that a child goes on although nothing speaks for it
 
 
 @dataclass
@@ -59,10 +58,9 @@ class Race:
             arena.play(policies, self.keys, EpisodeRequests(np.arange(count), offspring.focus))
         )
         gains = first.returns - self.records.returns[there]
-        drifts = (gains == 0) & (self.rng.random(count) < DRIFT)
         simpler = sizes(first.transited) < sizes(self.records.transited[there])
         simpler &= self.rng.random(count) < (TABULAR_SIMPLIFYING if self.tabular else 1)
-        passes = (gains > 0) | simpler & (gains >= -SLACK * self.parsimony) | drifts | (not self.culls)
+        passes = (gains > 0) | simpler & (gains >= -SLACK * self.parsimony) | (not self.culls)
         qualified = np.flatnonzero(passes)[: max(0, self.budget - count) // max(1, len(self.keys) - 1)]
         return offspring.take(qualified), first.take(qualified)
 

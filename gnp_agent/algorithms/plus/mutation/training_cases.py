@@ -1,6 +1,4 @@
-"""Which episodes the population trains on: all that there are, or a sample that grows and stepper over."""
-
-import math
+"""Which episodes the population trains on: all that there are, or a sample that grows and turns over."""
 
 import numpy as np
 
@@ -8,7 +6,7 @@ from gnp_agent.algorithms.arena import Arena
 from gnp_agent.algorithms.plus.archive import MOST_EPISODES, is_complete
 
 FEWEST_SAMPLED, MOST_SAMPLED = 10, 400
-SAMPLE_DIVISOR = 4
+SAMPLE_FACTOR, SAMPLE_POWER = 1.3, 0.4  # of the episodes spent
 # Episodes spent on playing the population in new ones, for each episode spent on children.
 TURNOVER = 0.15
 
@@ -25,4 +23,4 @@ def most_episodes(arena: Arena) -> int:
 
 def sample_size(spent: int) -> int:
     """Gains get smaller as a run goes on, so it takes more episodes to tell them from luck."""
-    return min(max(math.isqrt(spent) // SAMPLE_DIVISOR, FEWEST_SAMPLED), MOST_SAMPLED)
+    return min(max(int(SAMPLE_FACTOR * spent**SAMPLE_POWER), FEWEST_SAMPLED), MOST_SAMPLED)

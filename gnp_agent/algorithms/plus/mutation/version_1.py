@@ -1,5 +1,6 @@
 """Reads the graphs of a gnp-plus checkpoint of format version 1, whose search was mutation alone."""
 
+from gnp_agent.algorithms.plus.mutation.population import usual_nodes
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.algorithms.state import Arrays
 from gnp_agent.envs.interface import Reader
@@ -9,10 +10,12 @@ from gnp_agent.support.checks import require
 
 
 def graphs_of_version_1(
-    arrays: Arrays, reader: Reader, settings: PlusSettings, usual: Nodes
+    arrays: Arrays, reader: Reader, settings: PlusSettings
 ) -> tuple[GraphPolicy, list[GraphPolicy]]:
-    """Its best graph, and its population. They have the `usual` nodes, but a step ends at the cap."""
-    nodes = Nodes(reader, usual.functions, settings.judgment_cap or reader.interface.judgment_cap)
+    """Its best graph, and its population. They have the paper's layout, and a step ends at the cap."""
+    nodes = Nodes.evenly(
+        reader, settings.nodes_per_function or usual_nodes(reader.interface), settings.judgment_cap
+    )
     found = []
     for name in ("champion", "genes"):
         keys = [f"{name}.{part}" for part in ("connections", "starts", "thresholds", "values")]

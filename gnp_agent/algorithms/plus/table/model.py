@@ -48,6 +48,8 @@ class Table(NamedTuple):
 
     def with_room(self) -> Self:
         """Itself, or a larger copy, with a spare state and a spare edge."""
+        if self.counters[STATES] < len(self.starts) and self.counters[EDGES] < len(self.targets):
+            return self
         table = self
         for names, used in (
             (self._fields[2:-3], self.counters[STATES]),

@@ -65,9 +65,8 @@ class Plan:
         repeated = tries > 1
         varied = table.next_edges[table.first_edges[:states][repeated]] != NO_EDGE
         varied |= self._spreads[repeated] > 0.2 * largest
-        self.randomness = (
-            float(varied.mean()) if len(varied) else 0.0
-        )  # the share of actions whose outcome varies
+        # The share of actions whose outcome varies.
+        self.randomness = float(varied.mean()) if len(varied) else 0.0
         usual = (self._spreads[repeated] ** 2).mean() if self.randomness else 0.0
         table.doubts[:] = np.sqrt(usual)
         table.doubts[:states] = np.sqrt(

@@ -22,9 +22,8 @@ PLAN_GAP, PLAN_GROWTH = 150, 0.17  # in steps, and as a share of the steps so fa
 TURN_STEPS = 2000
 STALE_STEPS, STALE_STEPS_PER_STATE = 30, 3  # an episode that has met nothing new for so long is given up
 FOLLOWING = 0.45  # the share of steps in which it follows its tree, so that the table shows the tree's faults
-FADING = (
-    0.85  # in a random env, what a step still counts after each plan, since exploring skewed the old ones
-)
+# In a random env, what a step still counts after each plan, since exploring skewed the old ones.
+FADING = 0.85
 CIRCLE_STEPS = 24  # steps that repeat for so long are no chance
 MOST_BREADTH = 5
 MOST_LEAVES = 300  # a plan that needs more is slow to fit, and nobody would read it
@@ -47,9 +46,7 @@ class PlannerState:
     settled: int = 0  # plans in a row that met next to nothing new
     refused: int = 0  # plans in a row that gave no new champion
     finished: bool = False
-    exact: bool = (
-        False  # it finished with each action having had one outcome, so its plan is the best there is
-    )
+    exact: bool = False  # it finished with one outcome for each action, so its plan is the best there is
 
 
 class Planner(Proposer):
@@ -79,6 +76,10 @@ class Planner(Proposer):
         return 1 + self.archive.least_cost
 
     @property
+    def weariness(self) -> float:
+        return 1 + self.state.settled / PATIENCE
+
+    @property
     def stepped(self) -> int:
         return self.state.steps
 
@@ -93,7 +94,7 @@ class Planner(Proposer):
         inputs = state.inputs[: state.table.counters[STATES]]
         for tree in state.trees:
             blueprint_of(tree, self.interface).policy(self.arena.reader)  # a policy checks its graph
-        self._numbers = {row.tobytes(): number for number, row in enumerate(inputs)}
+        self._numbers = {row[:-1].tobytes(): number for number, row in enumerate(inputs)}
 
     def turn(self) -> None:
         state, archive, end = self.state, self.archive, self.state.steps + TURN_STEPS
@@ -107,7 +108,7 @@ class Planner(Proposer):
                 and episodes - state.planned_episodes >= archive.least_cost
             )
         # At the budget's end, a plan is worth making only after some more steps.
-        if due and state.steps > 1.05 * state.planned_steps:
+        if due and state.steps > 1.05 * state.planned_steps and self._repeats(state.steps):
             state.planned_steps, state.planned_episodes = state.steps, episodes
             self._plan()
 
@@ -137,9 +138,8 @@ class Planner(Proposer):
                 if steps + 1 == following:
                     self._count_circle(list(path))
                 here, steps = there, steps + 1
-                # Where observations hardly ever repeat, a table has nothing to count.
                 states, edges = len(self._numbers), state.table.counters[EDGES]
-                crowded = states > 0.95 * (state.steps + steps) > 2 * PLAN_GAP
+                crowded = state.steps + steps > 2 * PLAN_GAP and not self._repeats(state.steps + steps)
                 state.finished = bool(crowded or states >= self._most_states or edges >= MOST_EDGES)
                 known_edges, last_news = edges, steps if edges > known_edges else last_news
                 stale = steps - last_news > STALE_STEPS + STALE_STEPS_PER_STATE * states
@@ -148,6 +148,10 @@ class Planner(Proposer):
             raise arena.env_error(key, error) from error
         state.steps, state.followed_steps = state.steps + steps, state.followed_steps + min(steps, following)
         arena.charge(1, steps)
+
+    def _repeats(self, steps: int) -> bool:
+        """Whether observations have come again in these steps. If not, a table has nothing to count."""
+        return len(self._numbers) <= 0.95 * steps
 
     def _count_circle(self, path: list[tuple[int, int, float, int]]) -> None:
         """If following the tree ended in a circle, count its steps as often as they would have gone on."""
@@ -161,23 +165,17 @@ class Planner(Proposer):
     def _number(self, observation: Any) -> int:
         """The state's number in the table, which it joins if it is new."""
         state, readings = self.state, self.arena.reader.read((observation,))
-        inputs = np.append(readings, 0.0)  # the last action is left out
-        if (number := self._numbers.get(inputs.tobytes())) is None:
-            self._check(readings[0, 0])
-            number = self._numbers[inputs.tobytes()] = len(self._numbers)
+        if (number := self._numbers.get(readings.tobytes())) is None:
+            require(not (complaint := self.interface.complaint(readings[0])), complaint)
+            number = self._numbers[readings.tobytes()] = len(self._numbers)
             state.table = table = state.table.with_room()
             if number == len(state.inputs):
-                state.inputs = np.resize(state.inputs, (len(table.starts), len(inputs)))
-            state.inputs[number], table.first_edges[number] = inputs, NO_EDGE
+                state.inputs = np.resize(state.inputs, (len(table.starts), state.inputs.shape[1]))
+            state.inputs[number] = np.append(readings, 0.0)  # the last action is left out
+            table.first_edges[number] = NO_EDGE
             table.values[number] = table.constants[HOPE]
             table.counters[STATES] += 1
         return number
-
-    def _check(self, readings: np.ndarray) -> None:
-        for judgment, reading in zip(self.interface.judgments, readings.tolist(), strict=True):
-            whole = reading.is_integer() and 0 <= reading - judgment.first < len(judgment.outcomes)
-            sound = not math.isnan(reading) if judgment.thresholds else whole
-            require(sound, f"the observation gives {reading:g} for {judgment.name!r}, outside its space")
 
     def _plan(self) -> None:
         state, archive, champion = self.state, self.archive, self.archive.state.champion
@@ -207,6 +205,8 @@ class Planner(Proposer):
         )
         if plan.randomness:
             state.table.fade(FADING)
-        state.refused = (state.refused + 1) * (archive.state.champion is champion)
+        # In a random env the first reward may be long in coming, and until then no plan can win.
+        waiting = plan.randomness and not plan.value
+        state.refused = (state.refused + 1) * (archive.state.champion is champion and not waiting)
         if state.settled >= 2 and state.refused >= PATIENCE * (2 if plan.randomness else 1):
             state.finished, state.exact = True, not plan.randomness

@@ -10,10 +10,11 @@ from gnp_agent.algorithms.plus.archive import Archive
 from gnp_agent.algorithms.plus.graphs import Blueprint
 from gnp_agent.algorithms.plus.induction import Induction, blueprint_of
 from gnp_agent.algorithms.plus.proposer import Proposer
+from gnp_agent.algorithms.plus.scale import weighable
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.algorithms.plus.teacher.lessons import Lessons, play_lesson
 from gnp_agent.algorithms.plus.teacher.regression import Regression
-from gnp_agent.algorithms.plus.weights.coordinates import readable, weighable
+from gnp_agent.algorithms.plus.weights.coordinates import readable
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 from gnp_agent.support.checks import require
 

@@ -5,8 +5,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from gnp_agent.algorithms.plus.graphs import Blueprint
+from gnp_agent.algorithms.plus.scale import Scale, weighable
 from gnp_agent.algorithms.plus.teacher.lessons import Lessons
-from gnp_agent.algorithms.plus.weights.coordinates import Scale, weighable
 from gnp_agent.envs.interface import Interface
 from gnp_agent.policies.graph.kinds import ComputedAction, Sum, WeightedJudgment
 

@@ -1,53 +1,18 @@
-"""The numbers that CMA-ES tunes, and how they become weights in the env's own units."""
+"""The numbers that are tuned, and how they become weights in the env's own units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from gnp_agent.algorithms.plus.graphs import Blueprint
-from gnp_agent.envs.interface import Interface
+from gnp_agent.algorithms.plus.graphs import Blueprint, shortest
+from gnp_agent.algorithms.plus.scale import Scale
 from gnp_agent.policies.graph import kinds
 from gnp_agent.policies.graph.kinds import ComputedAction, FixedAction, Sum, WeightedJudgment
 from gnp_agent.policies.graph.nodes import Genes
 from gnp_agent.policies.graph.policy import GraphPolicy
 
+RIDGE = 0.03  # bounds the changes in directions that the readings hardly span
 ROUNDING = 0.01  # the most that rounding moves a term, as a share of its node's whole sum
-
-
-def weighable(interface: Interface) -> np.ndarray:
-    """For each reading, whether it is an amount."""
-    return np.array([bool(each.thresholds) or each.ordered for each in interface.judgments])
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The mean and the standard deviation of each reading."""
-
-    mean: np.ndarray
-    deviation: np.ndarray
-
-    @classmethod
-    def of(cls, interface: Interface) -> "Scale":
-        """From the calibration, or else from the range of a whole reading."""
-        each = [
-            (np.mean(judgment.thresholds), judgment.spread or 1.0)
-            if judgment.thresholds
-            else (judgment.first + (len(judgment.outcomes) - 1) / 2, len(judgment.outcomes) / 3)
-            for judgment in interface.judgments
-        ]
-        return cls(*np.array(each).T.copy())
-
-    def updated(self, readings: np.ndarray, rate: float) -> "Scale":
-        """Moved towards `readings[sample, judgment]` by this share."""
-        readings = readings[np.isfinite(readings).all(axis=1)]
-        if not len(readings):
-            return self
-        mean, variance = readings.mean(axis=0), readings.var(axis=0)
-        deviation = np.sqrt(
-            (1 - rate) * (self.deviation**2 + rate * (mean - self.mean) ** 2) + rate * variance
-        )
-        # A reading that stands still says nothing of its scale.
-        return Scale(self.mean + rate * (mean - self.mean), np.where(variance > 0, deviation, self.deviation))
 
 
 class Coordinates:
@@ -81,7 +46,7 @@ class Coordinates:
         """The same in the env's units, as `Genes.sums` has them."""
         sums = self.table(vectors) * self._reaches[:, None]
         sums[..., :-1] /= self._units(scale)
-        sums[..., -1] = (sums[..., -1] + self._middles - sums[..., :-1] @ scale.mean) * self._signs
+        sums[..., -1] = (sums[..., -1] + self._middles - sums[..., :-1] @ scale.origin) * self._signs
         return sums * self.free
 
     def vector(self, scale: Scale) -> np.ndarray:
@@ -89,10 +54,23 @@ class Coordinates:
         assert self.policy.genes.sums is not None
         sums = self.policy.genes.sums[0]
         table = sums.copy()
-        table[:, -1] = sums[:, -1] * self._signs + sums[:, :-1] @ scale.mean - self._middles
+        table[:, -1] = sums[:, -1] * self._signs + sums[:, :-1] @ scale.origin - self._middles
         table[:, :-1] *= self._units(scale)
         table = table / np.where(self._reaches, self._reaches, 1.0)[:, None] * self.free
         return (table / np.where(self._gives_values, 1.0, self._sizes(table))[:, None])[self.free]
+
+    def decorrelated(self, changes: np.ndarray, scale: Scale) -> np.ndarray:
+        """`changes[change, number]`, enlarged where the weights of readings that move together cancel."""
+        table = self.table(changes)
+        for row, (free, units) in enumerate(zip(self.free, self._units(scale), strict=True)):
+            means = np.append((scale.mean - free[-1] * scale.origin) / units, 1.0)
+            moments = np.outer(means, means)
+            moments[:-1, :-1] += scale.covariance / np.outer(units, units)
+            values, directions = np.linalg.eigh(moments[np.ix_(free, free)])
+            table[:, row, free] = table[:, row, free] @ (
+                directions * np.sqrt((1 + RIDGE) / (values + RIDGE)) @ directions.T
+            )
+        return table[:, self.free]
 
     def shares(self, vector: np.ndarray) -> np.ndarray:
         """How large each number is beside the others of its node."""
@@ -100,8 +78,8 @@ class Coordinates:
         return np.abs(table / self._sizes(table)[:, None])[self.free]
 
     def _units(self, scale: Scale) -> np.ndarray:
-        """`[row, judgment]`. A sum with a constant measures readings from their mean, others from zero."""
-        return np.where(self.free[:, -1:], scale.deviation, np.hypot(scale.deviation, scale.mean))
+        """`[row, judgment]`. A sum with no constant can measure readings only from zero."""
+        return np.hypot(scale.deviation, scale.mean - self.free[:, -1:] * scale.origin)
 
     def _sizes(self, table: np.ndarray) -> np.ndarray:
         """For each row, the root mean square of its node's tuned numbers."""
@@ -153,13 +131,7 @@ def _rounded(sums: np.ndarray, signs: np.ndarray, scale: Scale, *, rescale: bool
     for row, sign in zip(sums, signs, strict=True):
         # Without a constant to make up for it, an error in a weight counts with the whole reading.
         reach = scale.deviation + (0 if row[-1] else np.abs(scale.mean))
-        weights = list(map(_shortest, row[:-1], ROUNDING * typical / reach))
+        weights = list(map(shortest, row[:-1], ROUNDING * typical / reach))
         constant = row[-1] and row[-1] + sign * ((row[:-1] - weights) @ scale.mean)
-        rows.append([*weights, _shortest(constant, ROUNDING * typical)])
+        rows.append([*weights, shortest(constant, ROUNDING * typical)])
     return rows
-
-
-def _shortest(number: float, tolerance: float) -> float:
-    """The number with the fewest significant digits that lies this near."""
-    rounded = (0.0, *(float(f"{number:.{digits}g}") for digits in range(1, 18)))
-    return next(each for each in rounded if abs(each - number) <= tolerance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gnp_agent.algorithms.plus.graphs import Blueprint
-from gnp_agent.algorithms.plus.weights.coordinates import Scale, weighable
+from gnp_agent.algorithms.plus.scale import Scale, weighable
 from gnp_agent.envs.interface import Interface
 from gnp_agent.policies.graph.kinds import ComputedAction, Sum, WeightedJudgment
 from gnp_agent.policies.graph.policy import GraphPolicy

@@ -1,46 +1,64 @@
-"""CMA-ES on the weights of one graph. The candidates of a generation play the same episodes."""
+"""An evolution strategy on the weights of one graph.
+
+It learns no covariance, for which returns are too noisy: CMA-ES was slower, and drifted near the top.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from cmaes import CMA
 
-from gnp_agent.algorithms.arena import Arena, all_requests
-from gnp_agent.algorithms.plus.weights.coordinates import Coordinates, Scale
+from gnp_agent.algorithms.arena import Arena
+from gnp_agent.algorithms.plus.scale import Scale
+from gnp_agent.algorithms.plus.weights.coordinates import Coordinates
+from gnp_agent.policies.batch import EpisodeRequests
 from gnp_agent.policies.graph.policy import Graph
 from gnp_agent.policies.graph.sampling import FIRST_READING, PROBES, RETURN, STEP, probing
 
-# Episodes are cut this many times as late as the step from which the candidates' ranks agree with the final.
-HORIZON_MARGIN, AGREEMENT, SHORTEST_HORIZON = 1.4, 0.98, 20
-USUAL_HORIZON = 400  # the first. Only ties take it further, since candidates that dawdle cost the most
+# Short episodes rank poor candidates well enough, so they are cut at a step that grows with each generation.
+FIRST_HORIZON, HORIZON_GROWTH = 50, 8
+USUAL_HORIZON = 400  # it seldom goes further, since candidates that dawdle cost the most
+# They need be only this many times as long as it takes the candidates' ranks to agree with the final ones.
+HORIZON_MARGIN, AGREEMENT = 1.4, 0.95
 SETTLING = 6  # generations after which the scale follows the readings half as fast
-POPULATION = 2.1  # pairs of candidates, times the root of the number of weights
+POPULATION, FEWEST_PAIRS = 2.1, 6  # pairs of candidates, times the root of the number of weights
+# The candidates are split into groups with episodes of their own, so that no one episode steers the mean.
+GROUPS = 3
+# A step size that adapts settles where this share of the candidates beat the mean, as in the one-fifth rule.
+SUCCESS_SHARE, ADAPTING, LARGEST_STEP = 0.25, 0.7, 2.0
+AVERAGING = 0.25  # in refining, offers average the mean over about this share of the generations
 
 
 @dataclass
 class Tuning:
-    """One run of CMA-ES."""
+    """One run of the evolution strategy."""
 
     graph: Graph  # gives the nodes and the connections
     free: np.ndarray  # as in `Coordinates`
     scale: Scale
     scale_rate: float  # how fast that follows the readings at first. It slows, so that the weights can settle
-    strategy: CMA
-    episodes: int  # for each candidate
-    horizon: int  # the step at which those are cut
-    step_price: float = 0.0  # is taken off a candidate's return for each of its steps
+    mean: np.ndarray  # float64 [number]
+    average: np.ndarray  # of the recent means, which wander around the best weights
+    step_size: float
+    pairs: int  # of candidates
+    episodes: int = 1  # for each candidate
+    horizon: int = FIRST_HORIZON  # the step at which those are cut
+    # Is taken off a candidate's return for each of its steps. It falls to the least that lasting pays.
+    step_price: float = 0.0
+    decorrelates: bool = False  # as in `Coordinates.decorrelated`
+    refines: bool = False  # then it adapts its step size, and averages its means
     generation: int = 0
+    steps: int = 0
+    next_offer: int = 0  # in steps
     best: np.ndarray | None = None  # the returns of its best offer
     improved: int = 0  # the generation of its last clear gain
-    steps: int = 0
     improved_steps: int = 0  # those until that gain
 
     @property
     def cost(self) -> int:
         """The episodes of a generation."""
-        return self.strategy.population_size * self.episodes
+        return (2 * self.pairs + GROUPS * self.refines) * self.episodes
 
 
 class Trials(NamedTuple):
@@ -52,25 +70,22 @@ class Trials(NamedTuple):
 
     @property
     def readings(self) -> np.ndarray:
-        """`[sample, judgment]`, from the first half of the horizon: a long rest would shrink the scale."""
-        probes = self.probes[:, :, : PROBES // 2]
-        return probes[probes[..., STEP] > 0][:, FIRST_READING:]
+        """`[sample, judgment]`."""
+        return self.probes[self.probes[..., STEP] > 0][:, FIRST_READING:]
 
 
-def population_size(numbers: int, breadth: float = 1.0) -> int:
-    """More candidates than CMA-ES usually takes, since returns are noisy."""
-    return 2 * round(breadth * max(6, POPULATION * math.sqrt(numbers)))
-
-
-def new_strategy(mean: np.ndarray, step_size: float, breadth: float = 1.0) -> CMA:
-    return CMA(mean, step_size, population_size=population_size(len(mean), breadth), seed=0)
+def pair_count(numbers: int) -> int:
+    return max(FEWEST_PAIRS, round(POPULATION * math.sqrt(numbers)))
 
 
 def play(arena: Arena, coordinates: Coordinates, sums: np.ndarray, keys: np.ndarray, horizon: int) -> Trials:
-    """Play a graph with each of `sums[candidate]` in each of these episodes."""
-    shape = (len(sums), len(keys))
+    """Play a graph with each of `sums[candidate]`, in `keys[candidate, episode]` or `keys[episode]`."""
+    shape = (len(sums), keys.shape[-1])
+    keys, episodes = np.unique(np.broadcast_to(keys, shape).ravel(), return_inverse=True)
     batch = coordinates.policy.nodes.policy_batch(coordinates.genes(sums), probing(horizon))
-    results = arena.play(batch, keys, all_requests(*shape), horizon)
+    results = arena.play(
+        batch, keys, EpisodeRequests(np.arange(shape[0]).repeat(shape[1]), episodes), horizon
+    )
     return Trials(
         results.returns.reshape(shape),
         results.steps.reshape(shape),
@@ -79,34 +94,58 @@ def play(arena: Arena, coordinates: Coordinates, sums: np.ndarray, keys: np.ndar
 
 
 def run_generation(tuning: Tuning, coordinates: Coordinates, arena: Arena, rng: np.random.Generator) -> None:
-    strategy = tuning.strategy
-    strategy.reseed_rng(int(rng.integers(2**32)))
-    # In mirrored pairs, the luck of the draw cancels out.
-    drawn = np.array([strategy.ask() for _ in range(strategy.population_size // 2)])
-    vectors = np.vstack([drawn, 2 * strategy.mean - drawn])
-    sums, keys = coordinates.sums(vectors, tuning.scale), arena.draw(tuning.episodes, rng)
-    trials = play(arena, coordinates, sums, keys, tuning.horizon)
-    if np.ptp(totals := (trials.returns - tuning.step_price * trials.steps).sum(axis=1)):
-        # Of equal candidates that beat others, the quicker comes first, as with a discount.
-        order = np.lexsort((trials.steps.sum(axis=1) * (totals > totals.min()), -totals))
-        strategy.tell([(vectors[candidate], rank) for rank, candidate in enumerate(order)])
-    tuning.scale = tuning.scale.updated(
-        trials.readings, tuning.scale_rate / (1 + tuning.generation / SETTLING)
-    )
-    longest = max(SHORTEST_HORIZON, 2 * int(trials.steps.max()))
-    tuning.horizon = min(_next_horizon(tuning.horizon, trials), longest, arena.step_limit)
+    """Play candidates around the mean, and move that towards the better ones."""
+    # In mirrored pairs, the luck of the draw cancels out. In refining, each group also plays the mean.
+    drawn = tuning.step_size * rng.standard_normal((tuning.pairs, len(tuning.mean)))
+    if tuning.decorrelates:
+        drawn = coordinates.decorrelated(drawn, tuning.scale)
+    means = GROUPS * tuning.refines
+    changes = np.vstack([drawn, -drawn, np.zeros_like(drawn[:means])])
+    groups = np.append(np.tile(np.arange(tuning.pairs) % GROUPS, 2), np.arange(means))
+    keys = arena.draw(GROUPS * tuning.episodes, rng).reshape(GROUPS, -1)[groups]
+    horizon = min(tuning.horizon, arena.step_limit)
+    trials = play(arena, coordinates, coordinates.sums(tuning.mean + changes, tuning.scale), keys, horizon)
+    if (lasted := trials.steps == horizon).any():
+        pay = float(np.median(trials.returns[lasted])) / horizon
+        tuning.step_price = min(tuning.step_price, max(0.0, pay))
+    totals, steps = (trials.returns - tuning.step_price * trials.steps).sum(axis=1), trials.steps.sum(axis=1)
+
+    # Of equal candidates that beat others, the quicker comes first, as with a discount.
+    merits = totals - 1e-9 * np.ptp(totals) * steps * (totals > totals.min())
+    merits -= (np.bincount(groups, merits) / np.bincount(groups))[groups]
+    tuning.mean = tuning.mean + _shares(merits) @ changes
+    window = max(1.0, AVERAGING * tuning.generation * tuning.refines)
+    tuning.average = tuning.average + (tuning.mean - tuning.average) / window
+    if tuning.refines:
+        successes = np.mean(np.sign(totals[:-means] - totals[-means:][groups[:-means]]) + 1) / 2
+        tuning.step_size = min(
+            tuning.step_size * math.exp(ADAPTING * (successes - SUCCESS_SHARE)), LARGEST_STEP
+        )
+    rate = tuning.scale_rate / (1 + tuning.generation / SETTLING)
+    tuning.scale = tuning.scale.updated(trials.readings, rate)
+    if lasted.any():
+        # Where the best are tied, or each step pays, candidates may differ only later.
+        doubles = np.count_nonzero(totals == totals.max()) > 1 or tuning.step_price
+        tuning.horizon = 2 * horizon if doubles else _next_horizon(horizon, trials, groups)
     tuning.generation += 1
-    tuning.steps += int(trials.steps.sum())
+    tuning.steps += int(steps.sum())
 
 
-def _next_horizon(horizon: int, trials: Trials) -> int:
-    """Episodes need only be long enough to rank the candidates."""
-    totals, probes = trials.returns.sum(axis=1), trials.probes
-    if np.count_nonzero(totals == totals.max()) > 1:
-        return 2 * horizon  # the best may differ later
+def _shares(merits: np.ndarray) -> np.ndarray:
+    """Each candidate's say in the next mean: the usual log weights on the better half, equal for equals."""
+    by_rank = np.maximum(0, np.log((len(merits) + 1) / 2 / np.arange(1, len(merits) + 1)))
+    _, ties, counts = np.unique(-merits, return_inverse=True, return_counts=True)
+    return (np.add.reduceat(by_rank, counts.cumsum() - counts) / counts)[ties] / by_rank.sum()
+
+
+def _next_horizon(horizon: int, trials: Trials, groups: np.ndarray) -> int:
+    """Half way to what would have been enough to rank the candidates of each group."""
+    probes, rivals = trials.probes, groups[:, None] == groups
     so_far = np.where(probes[..., STEP] > 0, probes[..., RETURN], trials.returns[..., None]).sum(axis=1)
-    ranks, final = (np.sign(each[:, None] - each).sum(axis=1) for each in (so_far, totals))
-    agreement = final @ ranks / np.sqrt((final @ final) * np.maximum((ranks**2).sum(axis=0), 1))
+    totals = np.column_stack([so_far, trials.returns.sum(axis=1)])
+    ranks = (np.sign(totals[:, None] - totals) * rivals[..., None]).sum(axis=1)
+    squares = np.maximum((ranks**2).sum(axis=0), 1)
+    agreement = ranks[:, -1] @ ranks / np.sqrt(squares[-1] * squares)
     settled = (1 + np.flatnonzero(agreement < AGREEMENT).max(initial=0)) * probing(horizon).probe_gap
-    wanted = round((horizon + HORIZON_MARGIN * settled) / 2)
-    return max(SHORTEST_HORIZON, min(wanted, max(horizon, USUAL_HORIZON)))
+    longest = max(horizon, min(horizon + HORIZON_GROWTH, USUAL_HORIZON))
+    return min(max(FIRST_HORIZON, round((horizon + HORIZON_MARGIN * settled) / 2)), longest)
