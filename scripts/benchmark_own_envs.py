@@ -6,41 +6,20 @@ Workers and the cluster are timed by the clock, so give them an otherwise idle m
 """
 
 import argparse
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import gymnasium as gym
 import tables
+from timing import time_in
 
 import gnp_agent
 
 PAGE = "own-envs.md"
 SHARE_STEPS = {"LunarLander-v3": 300_000, "Hopper-v5": 100_000, "Pendulum-v1": 150_000}
-WORKER_STEPS = 1_000_000
+WORKER_STEPS = 600_000
 SLEEP_SECONDS, CLUSTER_WORKERS, CLUSTER_EVALUATIONS = 0.002, 4, 100
-
-
-@contextlib.contextmanager
-def time_in_envs() -> Iterator[list[float]]:
-    """Its one number grows by the time spent in `reset` and `step` of the envs that `gym.make` gives."""
-    seconds = [0.0]
-
-    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            started = time.perf_counter()
-            answer = method(*arguments, **options)
-            seconds[0] += time.perf_counter() - started
-            return answer
-
-        return call
-
-    outermost = gym.wrappers.TimeLimit
-    with mock.patch.multiple(outermost, reset=timed(outermost.reset), step=timed(outermost.step)):
-        yield seconds
 
 
 def timed_run(env: Any, **options: Any) -> tuple[float, gnp_agent.Result]:
@@ -61,7 +40,7 @@ def share() -> None:
     rows = []
     for env, steps in SHARE_STEPS.items():
         compile_kernels(env)
-        with time_in_envs() as inside:
+        with time_in(gym.wrappers.TimeLimit, "reset", "step") as inside:  # the outermost wrapper
             seconds, _ = timed_run(env, steps=steps, workers=1)
         rows.append((env, f"{steps:,}", f"{1 - inside[0] / seconds:.0%}"))
     tables.publish(PAGE, "share", tables.markdown(("Env", "Steps of gnp-plus", "Time outside the env"), rows))

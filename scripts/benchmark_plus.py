@@ -8,7 +8,6 @@ over a CPU hour, and need the extras `benchmarks` and `ppo`. Seeds start at 0; t
 
 import argparse
 import functools
-import re
 import statistics
 import time
 from dataclasses import dataclass, field
@@ -26,7 +25,7 @@ from gnp_gym.maze.classics import CLASSICS
 
 PAGE = "benchmarks.md"
 ROOMS = tables.DOCS.parent / "tests" / "data" / "rooms20.txt"
-PPO_TRIALS, PPO_PATIENCE = 2, 6  # PPO is stopped at this multiple of our time, or after 20 s if that is more
+PPO_TRIALS, PPO_PATIENCE = 2, 4  # PPO is stopped at this multiple of our time, or after 20 s if that is more
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,15 @@ class Benchmark:
 
 
 STANDARD = [
-    Benchmark("CartPole-v1", 475, "500"),
+    Benchmark("CartPole-v1", 475, "500", trials=9),
     Benchmark("MountainCar-v0", -110, "DQN -100.8"),
     Benchmark("Pendulum-v1", -200, "A formula -145.5; SAC -157"),
-    Benchmark("LunarLander-v3", 200, "An oblique tree 272; PPO 242", limits={"steps": 1_500_000}),
-    Benchmark("InvertedDoublePendulum-v5", 9100, "MAPLE 9,360", 100, 32, limits={"steps": 400_000}),
+    Benchmark("LunarLander-v3", 200, "An oblique tree 272; PPO 242"),
     Benchmark(
-        "Hopper-v5", 2500, "ARS 3,344 in 7 million steps", 100, 32, 3, {"steps": 3_000_000, "target": 2600}
+        "InvertedDoublePendulum-v5", 9100, "MAPLE 9,360", 100, 32, limits={"steps": 1_000_000, "target": 9300}
+    ),
+    Benchmark(
+        "Hopper-v5", 2500, "ARS 3,344 in 7 million steps", 100, 32, 3, {"steps": 3_000_000, "target": 2550}
     ),
     Benchmark("CliffWalking-v1", -13, "-13, exact", passing_episodes=8),
     Benchmark("Taxi-v4", 7.6, "7.93, exact", passing_episodes=1000),
@@ -188,8 +189,8 @@ OTHERS: dict[str, dict[str, Any]] = {
         "target": 15,
     },
     "T2 with a PPO teacher: tiles of 30": {"env": "Tileworld-Random-v0", "teacher": None},
-    "Foraging-5x5-2p-1f-v3": {"env": "lbforaging:Foraging-5x5-2p-1f-v3", "steps": 300_000},
-    "simple_spread": {"env": "mpe2.simple_spread_v4:parallel_env", "steps": 150_000},
+    "Foraging-5x5-2p-1f-v3": {"env": "lbforaging:Foraging-5x5-2p-1f-v3", "steps": 3_000_000, "target": 0.93},
+    "simple_spread": {"env": "mpe2.simple_spread_v4:parallel_env", "steps": 300_000},
 }
 
 
@@ -197,15 +198,15 @@ class Untrained:
     """Takes random actions, or always the idle one."""
 
     def __init__(self, interface: Any, idle: bool) -> None:
-        self._interface, self.idle, self.rng = interface, idle, np.random.default_rng(0)
+        self.interface, self.idle, self.rng = interface, idle, np.random.default_rng(0)
 
     def reset(self) -> None:
         pass
 
     def act(self, observation: Any) -> Any:
-        actions = self._interface.actions
+        actions = self.interface.actions
         choices = actions.table[[actions.idle]] if self.idle else actions.table
-        return self._interface.join(self.rng.choice(choices, self._interface.agents), observation)
+        return self.interface.join(self.rng.choice(choices, self.interface.agents), observation)
 
 
 def untrained(like: Any, options: dict[str, Any], idle: bool) -> float:
@@ -249,8 +250,5 @@ if __name__ == "__main__":
     rows = {each.label: functools.partial(standard, each) for each in STANDARD}
     rows |= {f"Maze-{name}-v0": functools.partial(maze, name) for name in CLASSICS}
     rows |= {label: functools.partial(other, label, arguments.teacher) for label in OTHERS}
-    for wanted in arguments.rows or [""]:
-        if not (labels := [label for label in rows if re.search(wanted, label)]):
-            parser.error(f"no row matches {wanted!r}; choose from {', '.join(rows)}")
-        for label in labels:
-            rows[label](arguments.trials)
+    for label in tables.matching(rows, arguments.rows):
+        rows[label](arguments.trials)

@@ -22,12 +22,14 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import tables
+from timing import time_in
 
 import gnp_agent
+from gnp_agent.rollout.compiled import CompiledRollout
 from gnp_gym.tileworld.game import Tileworld
 
 PAGE, PAPER_ENV = "performance.md", "Tileworld-v0"
-HEAD = ["Run", "CPU seconds", "FEs a CPU second", "Speed with two workers"]
+HEAD = ["Run", "CPU seconds", "FEs a CPU second", "Outside episodes", "Speed with two workers"]
 
 
 class Trial(NamedTuple):
@@ -72,9 +74,14 @@ RUNS = {
 
 
 def time_cpu(run: Run, seeds: range) -> list[str | None]:
-    trials = [run.trial(seed) for seed in seeds]
+    with time_in(CompiledRollout, "play") as playing:
+        trials = [run.trial(seed) for seed in seeds]
     seconds, evaluations = sum(each.cpu_seconds for each in trials), sum(each.evaluations for each in trials)
-    return [f"{seconds / len(seeds):.2f}", f"{float(f'{evaluations / seconds:.2g}'):,.0f}", None]
+    rate, outside = (
+        float(f"{evaluations / seconds:.2g}"),
+        1 - playing[0] / sum(each.seconds for each in trials),
+    )
+    return [f"{seconds / len(seeds):.2f}", f"{rate:,.0f}", f"{outside:.0%}", None]
 
 
 def time_workers(run: Run, seeds: range) -> list[str | None]:
@@ -82,7 +89,7 @@ def time_workers(run: Run, seeds: range) -> list[str | None]:
     if any(alone.graph != shared.graph for alone, shared in pairs):
         sys.exit(f"{run.label} gives other graphs with two workers")
     speed = sum(alone.seconds for alone, _ in pairs) / sum(shared.seconds for _, shared in pairs)
-    return [None, None, f"{speed:.1f}x"]
+    return [None, None, None, f"{speed:.1f}x"]
 
 
 def reference_seconds(program: str, operators: str, seed: int) -> float:
