@@ -44,7 +44,7 @@ class ComparingReader(Reader):
 
 def comparing(reader: Reader) -> Reader:
     """A reader that also compares the amounts which vary over much the same range, if there are any."""
-    amounts, scale = np.flatnonzero(weighable(reader.interface)), Scale.of(reader.interface)
+    amounts, scale = np.flatnonzero(weighable(reader.interface)).tolist(), Scale.of(reader.interface)
 
     def alike(pair: tuple[int, int]) -> bool:
         narrow, wide = np.sort(scale.deviation[list(pair)])
