@@ -55,8 +55,8 @@ class Benchmark:
 
 STANDARD = [
     Benchmark("CartPole-v1", 475, "500", trials=9),
-    Benchmark("MountainCar-v0", -110, "DQN -100.8"),
-    Benchmark("Pendulum-v1", -200, "A formula -145.5; SAC -157"),
+    Benchmark("MountainCar-v0", -110, "DQN -100.8", limits={"steps": 2_000_000}),
+    Benchmark("Pendulum-v1", -200, "A formula -145.5; SAC -157", limits={"steps": 2_000_000}),
     Benchmark("LunarLander-v3", 200, "An oblique tree 272; PPO 242"),
     Benchmark(
         "InvertedDoublePendulum-v5", 9100, "MAPLE 9,360", 100, 32, limits={"steps": 1_000_000, "target": 9300}
@@ -66,7 +66,7 @@ STANDARD = [
     ),
     Benchmark("CliffWalking-v1", -13, "-13, exact", passing_episodes=8),
     Benchmark("Taxi-v4", 7.6, "7.93, exact", passing_episodes=1000),
-    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000),
+    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000, limits={"steps": 400_000}),
     Benchmark("Blackjack-v1", -0.055, "About -0.043", 100_000, 30_000),
     Benchmark("minigrid:MiniGrid-Empty-8x8-v0", 0.95, "0.96", passing_episodes=8),
     Benchmark("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, "PPO 0.964", limits={"steps": 100_000}),
