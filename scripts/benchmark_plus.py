@@ -55,8 +55,8 @@ class Benchmark:
 
 STANDARD = [
     Benchmark("CartPole-v1", 475, "500", trials=9),
-    Benchmark("MountainCar-v0", -110, "DQN -100.8", limits={"steps": 2_000_000}),
-    Benchmark("Pendulum-v1", -200, "A formula -145.5; SAC -157", limits={"steps": 2_000_000}),
+    Benchmark("MountainCar-v0", -110, "DQN -100.8", limits={"steps": 1_200_000}),
+    Benchmark("Pendulum-v1", -200, "A formula -145.5; SAC -157", limits={"steps": 1_200_000}),
     Benchmark("LunarLander-v3", 200, "An oblique tree 272; PPO 242"),
     Benchmark(
         "InvertedDoublePendulum-v5", 9100, "MAPLE 9,360", 100, 32, limits={"steps": 1_000_000, "target": 9300}
@@ -66,10 +66,10 @@ STANDARD = [
     ),
     Benchmark("CliffWalking-v1", -13, "-13, exact", passing_episodes=8),
     Benchmark("Taxi-v4", 7.6, "7.93, exact", passing_episodes=1000),
-    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000, limits={"steps": 400_000}),
+    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000, limits={"steps": 300_000}),
     Benchmark("Blackjack-v1", -0.055, "About -0.043", 100_000, 30_000),
     Benchmark("minigrid:MiniGrid-Empty-8x8-v0", 0.95, "0.96", passing_episodes=8),
-    Benchmark("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, "PPO 0.964", limits={"steps": 100_000}),
+    Benchmark("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, "PPO 0.964", limits={"steps": 80_000}),
     Benchmark("popgym:popgym-RepeatFirstEasy-v0", 0.99, "1"),
     Benchmark("popgym:popgym-PositionOnlyCartPoleEasy-v0", 0.99, "1"),
 ]
@@ -190,7 +190,7 @@ OTHERS: dict[str, dict[str, Any]] = {
     },
     "T2 with a PPO teacher: tiles of 30": {"env": "Tileworld-Random-v0", "teacher": None},
     "Foraging-5x5-2p-1f-v3": {"env": "lbforaging:Foraging-5x5-2p-1f-v3", "steps": 3_000_000, "target": 0.93},
-    "simple_spread": {"env": "mpe2.simple_spread_v4:parallel_env", "steps": 300_000},
+    "simple_spread": {"env": "mpe2.simple_spread_v4:parallel_env", "steps": 200_000},
 }
 
 
