@@ -3,7 +3,7 @@
 python scripts/benchmark_plus.py [ROW ...] [--trials N] [--teacher RUN]
 
 ROW is a regular expression for labels. A row that is not measured keeps its published figures. All rows take
-over a CPU hour, and need the extras `benchmarks` and `ppo`. Seeds start at 0; tuning used 1000 and up.
+about four CPU hours, and need the extras `benchmarks` and `ppo`. Seeds start at 0; tuning used 1000 and up.
 """
 
 import argparse
@@ -219,7 +219,10 @@ def other(label: str, teacher: str | None, count: int | None) -> None:
     options = dict(OTHERS[label])
     if "teacher" in options:
         options["teacher"] = teacher or gnp_agent.train(options["env"], "ppo", seconds=120, seed=1000).policy
-    results = [gnp_agent.train(seed=seed, workers=1, **options) for seed in range(count or 5)]
+    results = []
+    for seed in range(count or 5):
+        results.append(result := gnp_agent.train(seed=seed, workers=1, **options))
+        print(label, seed, result.fitness, result.policy.size, result.steps, flush=True)
     limits = [f"{name}={options[name]:,}" for name in ("steps", "target") if name in options]
     cells = [
         label,
