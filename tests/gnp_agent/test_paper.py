@@ -262,7 +262,9 @@ def test_a_checkpoint_of_version_1_ends_as_it_would_have(algorithm, ending, tmp_
     ("first", "second"), [("gnp-uniform", "gnp-simplified"), ("gnp-plus", "gnp-uniform"), ("gp", "gp")]
 )
 def test_a_warm_start_begins_with_the_saved_policy(first, second):
-    earlier = gnp_agent.train("Tileworld-v0", first, 3000)
+    # gnp-plus may give the agents roles, which the published algorithms refuse.
+    runs = (gnp_agent.train("Tileworld-v0", first, 3000, seed) for seed in range(10))
+    earlier = next(run for run in runs if not getattr(run.policy.parameters, "roles", None))
     result = gnp_agent.train(
         "Tileworld-v0", second, 3, init=earlier.policy, settings={"crossovers": 0, "mutants": 1}
     )
