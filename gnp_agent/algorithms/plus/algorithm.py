@@ -53,11 +53,11 @@ class Plus(Algorithm):
         self.archive = Archive(arena, rng, idle, settings.judgment_cap)
         parts = (arena, self.archive, settings, rng)
         self.imitator, self.planner = Imitator(*parts), Planner(*parts)
-        self.pruner, self.mutator = Pruner(*parts), Mutator(*parts)
+        self.explorer, self.pruner, self.mutator = Explorer(*parts), Pruner(*parts), Mutator(*parts)
         self.proposers: list[Proposer] = [
             self.imitator,
             self.planner,
-            Explorer(*parts),
+            self.explorer,
             self.pruner,
             self.mutator,
         ]
@@ -92,11 +92,16 @@ class Plus(Algorithm):
 
     @property
     def generation_cost(self) -> int:
-        return min(proposer.least_cost for proposer in self.proposers if proposer.ready)
+        return min(proposer.least_cost for proposer in self._ready())
+
+    def _ready(self) -> list[Proposer]:
+        """Pruning waits for as long as the attempt that made the champion goes on improving it."""
+        waiting = self.pruner if self.explorer.revises else None
+        return [each for each in self.proposers if each.ready and each is not waiting]
 
     def generation(self) -> dict[str, float]:
         arena, archive, schedule = self.arena, self.archive.state, self.schedule
-        before = (archive.gains, archive.least_size)
+        before = self.archive.progress
         if schedule.given:
             self.archive.offer(
                 self.archive.entry(Blueprint.of(GraphPolicy(arena.reader, schedule.given)), "given")
@@ -104,7 +109,7 @@ class Plus(Algorithm):
             schedule.given = None
         else:
             self._give_turn(self._next_proposer())
-        if (archive.gains, archive.least_size) != before:
+        if self.archive.progress != before:
             schedule.improved_episodes, schedule.improved_steps = arena.spent, arena.steps
         self.stop_reason = self._reason_to_stop()
         return (
@@ -113,8 +118,8 @@ class Plus(Algorithm):
 
     def _next_proposer(self) -> Proposer:
         """The one with the least debt, of those that the budget still allows."""
-        ready, left = [proposer for proposer in self.proposers if proposer.ready], self.archive.left
-        affordable = [each for each in ready if each.least_cost <= left] or [
+        ready = self._ready()
+        affordable = [each for each in ready if each.least_cost <= each.left] or [
             min(ready, key=lambda each: each.least_cost)
         ]
         return min(affordable, key=lambda proposer: self.schedule.debts[proposer.name])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import stdtrit
@@ -18,12 +19,14 @@ FEWEST_EPISODES, FIRST_PART = 2, 10  # a race begins with at least these, and wi
 # The most that one graph plays: a share of all steps so far, and of those since the last gain.
 RACE_SHARE, STALLED_SHARE = 0.02, 0.02
 CHEAP_SHARE = 0.001  # of the episodes left
-# In standard errors: when a race ends early, and what counts as better or worse when it has run its length.
-SURELY_WORSE, SURELY_BETTER, BETTER, WORSE = 1.5, 4.0, 1.0, 1.5
+# In standard errors: what counts as worse, as better after a whole race, and as better before its end.
+WORSE, BETTER, SURELY_BETTER = 1.5, 1.0, 4.0
 LEAST_GAIN_SHARE = 0.003  # of the return
 GAIN_CONFIDENCE = 0.99  # by Student's t, since a false gain misleads the schedule for long
 DOUBLING_PRICE = 0.06  # what twice the size must gain, as a share of what is left to gain
+MOST_DOUBLINGS = 2  # that have a price, or else doing nothing could beat a large graph that works
 MOST_ENTRIES = 24
+TIE_EPISODES = 16  # in fewer, a graph that is only smaller may hide a failure
 PERFECT_EPISODES = 30
 
 
@@ -79,7 +82,7 @@ class Archive:
         self, arena: Arena, rng: np.random.Generator, first: Blueprint, most_judgments: int | None
     ) -> None:
         self.arena, self.complete, self._most_judgments = arena, is_complete(arena), most_judgments
-        self._policies: dict[int, GraphPolicy] = {}
+        self._policies = WeakKeyDictionary[Entry, GraphPolicy]()
         count = arena.listed_episodes or 0
         keys = np.arange(count, dtype=np.uint64) if self.complete else arena.draw(MOST_EPISODES, rng)
         unplayed = self.entry(first, "")
@@ -98,6 +101,11 @@ class Archive:
         return min(arena.left, int(arena.steps_left / length))
 
     @property
+    def progress(self) -> tuple[int, int]:
+        """This changes when the champion gains, or becomes the smallest since its last gain."""
+        return self.state.gains, self.state.least_size
+
+    @property
     def seems_perfect(self) -> bool:
         """Whether the champion always gets the highest return yet, in an env where the episodes differ."""
         state, returns = self.state, self.state.champion.returns
@@ -108,21 +116,21 @@ class Archive:
 
     def policy(self, entry: Entry) -> GraphPolicy:
         """The same object for as long as the entry is kept."""
-        policy = self._policies.get(id(entry.graph))
-        if policy is None or policy.parameters is not entry.graph:
-            policy = self._policies[id(entry.graph)] = GraphPolicy(self.arena.reader, entry.graph)
-            entry.graph = policy.parameters
-        return policy
+        if entry not in self._policies:
+            self._policies[entry] = GraphPolicy(self.arena.reader, entry.graph)
+        return self._policies[entry]
 
     def entry(self, blueprint: Blueprint, source: str) -> Entry:
         policy = blueprint.simplified().policy(self.arena.reader)
-        self._policies[id(policy.parameters)] = policy
-        return Entry(policy.parameters, policy.size.rules + policy.size.numbers, source)
+        entry = Entry(policy.parameters, policy.size.rules + policy.size.numbers, source)
+        self._policies[entry] = policy
+        return entry
 
-    def offer(self, entry: Entry, *, vouched: bool = False) -> Entry:
+    def offer(self, entry: Entry, *, revises: bool = False, vouched: bool = False) -> Entry:
         """Race a graph, and make it the champion if it deserves that. Returns the archive's entry for it.
 
-        `vouched` says that its proposer prefers it to its earlier graphs, on all the episodes that there are.
+        `revises` says that it is a later form of the champion. With `vouched`, its proposer has also found it
+        preferable on all the episodes that there are.
         """
         state, source = self.state, entry.source
         entry = self._known(entry)
@@ -133,14 +141,14 @@ class Archive:
         if not len(state.record.returns):
             state.champion = state.record = entry
             self._gain(entry)
-        elif self._wins(entry, lead := self._race(entry, state.record)) or (
-            vouched and entry.source == state.champion.source
-        ):
+        elif self._wins(entry, lead := self._race(entry, state.record), revises) or (revises and vouched):
             state.champion, state.record = entry, entry if lead.mean >= 0 else state.record
             state.least_size = min(state.least_size, entry.size)
             self._play(state.milestone, len(entry.returns))
             if self._is_gain(entry):
                 self._gain(entry)
+        elif not self.complete:
+            self._retest(len(entry.returns))
         self._file(entry)
         return entry
 
@@ -161,7 +169,9 @@ class Archive:
             return 0.0
         # The best episode shows what is left to gain, unless luck rules, as in a card game.
         room = min(abs(returns.mean()), returns.max() - returns.mean())
-        return DOUBLING_PRICE * room * math.log2(size / other)
+        return (
+            DOUBLING_PRICE * room * float(np.clip(math.log2(size / other), -MOST_DOUBLINGS, MOST_DOUBLINGS))
+        )
 
     def front(self) -> list[Entry]:
         champion = self.state.champion
@@ -216,28 +226,40 @@ class Archive:
             self.state.top_return = max(self.state.top_return, float(results.returns.max()))
             self.state.varied |= bool(np.ptp(entry.returns))
 
-    def _race(self, entry: Entry, rival: Entry) -> Lead:
-        """Play ever more episodes, until the lead is clear or the race has had its share of the steps."""
-        arena, price = self.arena, self.price(entry.size, rival.size)
+    def _longest_race(self, entry: Entry, rival: Entry) -> int:
+        """The episodes that use up a race's share of the steps."""
+        arena = self.arena
         steps = RACE_SHARE * arena.steps + STALLED_SHARE * (arena.steps - self.state.gain_steps)
         # In compiled games episodes are cheap, so only the budget keeps an early race short.
         cheap = int(CHEAP_SHARE * self.left) if arena.deterministic else 0
+        return min(len(self.state.keys), max(cheap, int(steps / max(entry.length, rival.length))))
 
-        def most() -> int:
-            return min(len(self.state.keys), max(cheap, int(steps / max(entry.length, rival.length))))
-
-        count = max(self.least_cost, most() // FIRST_PART)
+    def _race(self, entry: Entry, rival: Entry) -> Lead:
+        """Play ever more episodes, until the lead is clear or the race has had its share of the steps."""
+        price = self.price(entry.size, rival.size)
+        count = max(self.least_cost, self._longest_race(entry, rival) // FIRST_PART)
         while True:
             self._play(entry, count)
             self._play(rival, count)
-            lead = self.lead(entry.returns, rival.returns)
-            worse = lead.mean + SURELY_WORSE * lead.error < min(0.0, price)
+            lead, most = self.lead(entry.returns, rival.returns), self._longest_race(entry, rival)
+            worse = lead.mean + WORSE * lead.error < min(0.0, price)
             better = lead.mean - SURELY_BETTER * lead.error > max(0.0, price)
-            if worse or better or count >= most() or not self.left:
+            if worse or better or count >= most or not self.left:
                 return lead
-            count = min(2 * count, most())
+            count = min(2 * count, most)
 
-    def _wins(self, entry: Entry, lead: Lead) -> bool:
+    def _retest(self, more: int) -> None:
+        """Play the champion some more, since it may have won by luck. The record may take its place."""
+        state = self.state
+        champion, record = state.champion, state.record
+        for entry in (champion, record):
+            self._play(entry, min(len(champion.returns) + more, self._longest_race(champion, record)))
+        lead = self.lead(champion.returns, record.returns)
+        behind = lead.mean + WORSE * lead.error < min(0.0, self.price(champion.size, record.size))
+        if behind and champion.overruled >= record.overruled:
+            state.champion = record
+
+    def _wins(self, entry: Entry, lead: Lead, revises: bool) -> bool:
         """Whether it should replace the champion, given its lead over the record."""
         champion, record = self.state.champion, self.state.record
         margin = lead.mean - self.price(entry.size, record.size)
@@ -247,10 +269,11 @@ class Archive:
             # Users' own loops often pass no mask, so a graph that needs none is worth any size.
             return champion.overruled and lead.mean >= -WORSE * lead.error
         in_doubt = lead.error or (not self.complete and entry.size <= champion.size)
-        if entry.source == champion.source and in_doubt:
+        if revises and in_doubt:
             # A proposer knows more than a short race can show, so its newer graph need only not be worse.
             return margin >= -WORSE * lead.error
-        return entry.size < champion.size and margin >= lead.error
+        proven = self.complete or len(entry.returns) >= TIE_EPISODES
+        return entry.size < champion.size and margin >= lead.error and proven
 
     def _file(self, entry: Entry) -> None:
         """Keep the entries that are better than every smaller one."""
@@ -265,5 +288,3 @@ class Archive:
             ratios = [kept[index + 1].size / kept[index - 1].size for index in range(1, len(kept) - 1)]
             del kept[1 + int(np.argmin(ratios))]
         state.entries = kept
-        alive = {id(each.graph) for each in self._kept()}
-        self._policies = {key: policy for key, policy in self._policies.items() if key in alive}

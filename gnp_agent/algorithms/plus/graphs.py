@@ -12,7 +12,9 @@ from gnp_agent.policies.graph.kinds import BandJudgment, FixedAction, Node, Weig
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 
 MOST_ROLES = 8
-ROUNDING = 0.005  # the most that it moves a number, as a share of a reading's spread or an action's reach
+NUMBER_TOLERANCE = (
+    0.005  # the most that rounding moves a number, as a share of a reading's spread or an action's reach
+)
 
 
 def role_count(interface: Interface) -> int:
@@ -34,10 +36,10 @@ def shortest(number: float, tolerance: float) -> float:
 def rounded(node: Node, interface: Interface) -> Node:
     """The node with thresholds or action values as short as leaves it nearly the same."""
     if isinstance(node, BandJudgment):
-        tolerance = ROUNDING * interface.judgments[node.subject].spread
+        tolerance = NUMBER_TOLERANCE * interface.judgments[node.subject].spread
         return replace(node, thresholds=tuple(sorted(shortest(each, tolerance) for each in node.thresholds)))
     if isinstance(node, FixedAction) and node.values:
-        tolerances = ROUNDING * np.subtract(interface.actions.high, interface.actions.low) / 2
+        tolerances = NUMBER_TOLERANCE * np.subtract(interface.actions.high, interface.actions.low) / 2
         return replace(node, values=tuple(map(shortest, node.values, tolerances)))
     return node
 

@@ -47,6 +47,11 @@ class Proposer(ABC):
         """The episodes that its next turn needs."""
 
     @property
+    def left(self) -> int:
+        """How many of its episodes the budget still has."""
+        return self.archive.left
+
+    @property
     def weariness(self) -> float:
         """What each of its episodes counts for in the schedule. This grows as it runs out of ideas."""
         return 1.0
@@ -58,7 +63,7 @@ class Proposer(ABC):
 
     @abstractmethod
     def turn(self) -> None:
-        """Play at least one episode, and no more than `archive.left`."""
+        """Play at least one episode, and no more than are `left`."""
 
     def check_state(self) -> None:  # noqa: B027
         """Raise ValueError if the state, just read from a checkpoint, does not fit the env."""
@@ -72,6 +77,11 @@ class Proposer(ABC):
         if "env" in vars(self):
             self.env.close()
 
+    @property
+    def revises(self) -> bool:
+        """Whether its next graph is a revision of the champion, made with more knowledge."""
+        return self.archive.state.champion.source == self.name
+
     def propose(self, blueprint: Blueprint) -> Entry:
         """Offer a graph. The entry has its returns in the episodes of the race."""
-        return self.archive.offer(self.archive.entry(blueprint, self.name))
+        return self.archive.offer(self.archive.entry(blueprint, self.name), revises=self.revises)

@@ -79,6 +79,7 @@ class MutatorState:
     population: Population | None = None
     immigrants: list[Graph] = field(default_factory=list)  # they join the population in the next turn
     spent: int = 0  # episodes
+    longest: int = 1  # the most steps that an episode of its population has taken
     least_sample: int = 0  # a large graph that came from elsewhere needs this many episodes to be judged on
     gains_seen: int = 0  # the archive's
     next_offer: int = 0  # in episodes spent
@@ -137,6 +138,11 @@ class Mutator(Proposer):
         population = self.state.population
         return len(population.keys) if population else self._first_cost(2)
 
+    @property
+    def left(self) -> int:
+        """Many mutants fail, and so play far longer than the champion."""
+        return min(self.archive.left, self.arena.steps_left // self.state.longest)
+
     def _first_cost(self, graphs: int) -> int:
         complete, racing = self.archive.complete, self.archive.least_cost
         return graphs * racing if complete else graphs * training_cases.FEWEST_SAMPLED + racing
@@ -165,7 +171,8 @@ class Mutator(Proposer):
         require(
             state.nodes_per_function * self._layer <= 10**6
             and state.met.shape == state.tried.shape == (TALLIES,)
-            and state.met.dtype == bool,
+            and state.met.dtype == bool
+            and state.longest > 0,
             "its mutation state has the wrong size",
         )
         self._lay_out()
@@ -193,15 +200,19 @@ class Mutator(Proposer):
 
     def _play_all(self, genes: Genes, keys: np.ndarray) -> EpisodeRecords:
         shape = (len(genes.starts), len(keys))
-        return EpisodeRecords.of(
-            self.arena.play(self._policy_batch(genes), keys, all_requests(*shape)), *shape
-        )
+        results = self.arena.play(self._policy_batch(genes), keys, all_requests(*shape))
+        self.state.longest = max(self.state.longest, int(results.steps.max()))
+        return EpisodeRecords.of(results, *shape)
 
     def _start_population(self) -> None:
         state, keys = self.state, training_cases.first_keys(self.arena, self.rng)
-        affordable = (self.archive.left - self._first_cost(0)) // len(keys)
-        genes = self.breeder.initial_population(max(2, min(self.settings.population, affordable)), self.rng)
-        state.population = Population(genes, keys, self._play_all(genes, keys), state.spent, state.spent)
+        # The first two graphs show how many more the budget allows.
+        genes = self.breeder.initial_population(2, self.rng)
+        records = self._play_all(genes, keys)
+        if (more := min(self.settings.population - 2, (self.left - self._first_cost(0)) // len(keys))) > 0:
+            others = self.breeder.initial_population(more, self.rng)
+            genes, records = joined(genes, others), joined(records, self._play_all(others, keys))
+        state.population = Population(genes, keys, records, state.spent, state.spent)
         if state.baseline is None:
             state.baseline = float(state.population.records.returns.mean())
         self._select(state.population)
@@ -217,7 +228,7 @@ class Mutator(Proposer):
             if policy.genes.sums is not None or needed > most_nodes:
                 continue
             nodes, cap = min(needed + FEWEST_NODES, most_nodes), int(blueprint.depth()) + 1
-            missing = min(state.least_sample, self.archive.left) - len(population.keys)
+            missing = min(state.least_sample, self.left) - len(population.keys)
             if nodes > state.nodes_per_function or cap > state.judgment_cap or missing > 0:
                 population.keys = np.append(population.keys, self.arena.draw(max(0, missing), self.rng))
                 state.nodes_per_function = max(nodes, state.nodes_per_function)
@@ -235,7 +246,7 @@ class Mutator(Proposer):
 
     def _stagnates(self, population: Population) -> bool:
         patience = max(self.patience, population.improved - population.born)
-        possible = self.archive.complete and self.archive.left >= self._first_cost(self.settings.population)
+        possible = self.archive.complete and self.left >= self._first_cost(self.settings.population)
         return self.settings.restarts and possible and self.state.spent - population.improved > patience
 
     def _evolve(self, population: Population) -> None:
@@ -243,7 +254,7 @@ class Mutator(Proposer):
             self.state.met[hashes(population.records.situations) % TALLIES] = True
         race = Race(
             self.arena,
-            self.archive.left,
+            self.left,
             self._policy_batch,
             population.keys,
             population.genes,
@@ -270,7 +281,7 @@ class Mutator(Proposer):
             (state.spent - population.born) // EPISODES_PER_CHILD,
             MOST_OFFSPRING_BRANCHES // self.nodes.branches,
         )
-        count = max(1, min(max(wanted, FEWEST_CHILDREN), self.archive.left - len(population.keys) + 1))
+        count = max(1, min(max(wanted, FEWEST_CHILDREN), self.left - len(population.keys) + 1))
         if settings.lexicase:
             parents = lexicase(self._scores(population, sizes(records.unions())), count, new_stream(rng))
         else:
@@ -332,7 +343,7 @@ class Mutator(Proposer):
         entry = archive.entry(blueprint, self.name)
         if archive.complete:
             entry.returns = records.returns[best]
-        archive.offer(entry, vouched=archive.complete)
+        archive.offer(entry, revises=self.revises, vouched=archive.complete)
 
     def _turn_over(self, population: Population, spent_on_children: int) -> None:
         """Play the population in new episodes, which take the places of the oldest."""
@@ -340,7 +351,7 @@ class Mutator(Proposer):
         state.credit += training_cases.TURNOVER * spent_on_children
         wanted, affordable = (
             max(state.least_sample, training_cases.sample_size(state.spent)),
-            int(min(state.credit, self.archive.left)) // graphs,
+            int(min(state.credit, self.left)) // graphs,
         )
         if affordable:
             state.credit -= affordable * graphs

@@ -6,7 +6,7 @@ from gnp_agent.algorithms.arena import Arena
 from gnp_agent.algorithms.plus.archive import MOST_EPISODES, is_complete
 
 FEWEST_SAMPLED, MOST_SAMPLED = 10, 400
-SAMPLE_FACTOR, SAMPLE_POWER = 1.3, 0.4  # of the episodes spent
+SAMPLE_FACTOR, SAMPLE_POWER = 1.0, 0.4  # of the episodes spent
 # Episodes spent on playing the population in new ones, for each episode spent on children.
 TURNOVER = 0.15
 

@@ -97,7 +97,7 @@ class CautiousPlan(Plan):
     """
 
     def __init__(self, plan: Plan) -> None:
-        vars(self).update(vars(plan))
+        self.table, self.starts, self._steps = plan.table, plan.starts, plan._steps
         tried = self.table.tries[: len(plan.values)] > 0
         self.values, action_values = self._solved(tried)
         # The ordinary regrets break ties.

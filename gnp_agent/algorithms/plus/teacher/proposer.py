@@ -24,7 +24,7 @@ BREADTH = 2
 FADING = 0.7  # what is left of a lesson's weight after each round
 # The price of a tree's leaf in each round, as a share of the disagreement of the best single action.
 LEAF_PRICES = (3e-3, 1e-3, 2e-3, 1e-4)
-MOST_IDLE_ROUNDS = 6  # with no new champion
+MOST_IDLE_ROUNDS = 6  # with no better or smaller champion
 
 
 @dataclass
@@ -54,6 +54,11 @@ class Imitator(Proposer):
     def least_cost(self) -> int:
         return 1 + self.archive.least_cost
 
+    @property
+    def revises(self) -> bool:
+        """Each round tries another size."""
+        return False
+
     def check_state(self) -> None:
         lessons, like = self.state.lessons, Lessons.empty(self.interface)
         shapes = [(len(lessons.inputs), *array.shape[1:]) for array in like]
@@ -67,7 +72,7 @@ class Imitator(Proposer):
             new.append(play_lesson(arena, self.env, int(arena.draw(1, self.rng)[0]), self.teacher, student))
         faded = state.lessons._replace(weights=FADING * state.lessons.weights)
         state.lessons = faded.merged(*new, most=min(MOST_LESSONS, MOST_CELLS // faded.inputs.shape[1]))
-        before = archive.state.champion
+        before = archive.progress
         entries = [
             self.propose(each)
             for each in self._imitations()
@@ -78,7 +83,7 @@ class Imitator(Proposer):
                 entries, key=lambda entry: archive.lead(entry.returns, entries[0].returns).mean
             ).graph
         state.rounds += 1
-        state.idle_rounds = (state.idle_rounds + 1) * (archive.state.champion is before)
+        state.idle_rounds = (state.idle_rounds + 1) * (archive.progress == before)
 
     def _imitations(self) -> list[Blueprint]:
         """A tree of fixed actions; and, where readings are amounts, one of computed actions."""

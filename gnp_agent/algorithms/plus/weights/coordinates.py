@@ -12,7 +12,7 @@ from gnp_agent.policies.graph.nodes import Genes
 from gnp_agent.policies.graph.policy import GraphPolicy
 
 RIDGE = 0.03  # bounds the changes in directions that the readings hardly span
-ROUNDING = 0.01  # the most that rounding moves a term, as a share of its node's whole sum
+TERM_TOLERANCE = 0.01  # the most that rounding moves a term, as a share of its node's whole sum
 
 
 class Coordinates:
@@ -49,25 +49,31 @@ class Coordinates:
         sums[..., -1] = (sums[..., -1] + self._middles - sums[..., :-1] @ scale.origin) * self._signs
         return sums * self.free
 
-    def vector(self, scale: Scale) -> np.ndarray:
-        """That of the policy itself. Where only signs and ranks matter, a node's sums get a unit size."""
-        assert self.policy.genes.sums is not None
-        sums = self.policy.genes.sums[0]
+    def of(self, sums: np.ndarray, scale: Scale) -> np.ndarray:
+        """The vector that has these sums."""
         table = sums.copy()
         table[:, -1] = sums[:, -1] * self._signs + sums[:, :-1] @ scale.origin - self._middles
         table[:, :-1] *= self._units(scale)
-        table = table / np.where(self._reaches, self._reaches, 1.0)[:, None] * self.free
+        return (table / np.where(self._reaches, self._reaches, 1.0)[:, None])[self.free]
+
+    def vector(self, scale: Scale) -> np.ndarray:
+        """That of the policy itself. Where only signs and ranks matter, a node's sums get a unit size."""
+        assert self.policy.genes.sums is not None
+        table = self.table(self.of(self.policy.genes.sums[0], scale))
         return (table / np.where(self._gives_values, 1.0, self._sizes(table))[:, None])[self.free]
 
     def decorrelated(self, changes: np.ndarray, scale: Scale) -> np.ndarray:
         """`changes[change, number]`, enlarged where the weights of readings that move together cancel."""
-        table = self.table(changes)
-        for row, (free, units) in enumerate(zip(self.free, self._units(scale), strict=True)):
+        table, all_units = self.table(changes), self._units(scale)
+        for free in np.unique(self.free, axis=0):
+            rows = np.flatnonzero((self.free == free).all(axis=1))
+            units = all_units[rows[0]]
             means = np.append((scale.mean - free[-1] * scale.origin) / units, 1.0)
             moments = np.outer(means, means)
             moments[:-1, :-1] += scale.covariance / np.outer(units, units)
             values, directions = np.linalg.eigh(moments[np.ix_(free, free)])
-            table[:, row, free] = table[:, row, free] @ (
+            cells = (slice(None), *np.ix_(rows, free))
+            table[cells] = table[cells] @ (
                 directions * np.sqrt((1 + RIDGE) / (values + RIDGE)) @ directions.T
             )
         return table[:, self.free]
@@ -131,7 +137,7 @@ def _rounded(sums: np.ndarray, signs: np.ndarray, scale: Scale, *, rescale: bool
     for row, sign in zip(sums, signs, strict=True):
         # Without a constant to make up for it, an error in a weight counts with the whole reading.
         reach = scale.deviation + (0 if row[-1] else np.abs(scale.mean))
-        weights = list(map(shortest, row[:-1], ROUNDING * typical / reach))
+        weights = list(map(shortest, row[:-1], TERM_TOLERANCE * typical / reach))
         constant = row[-1] and row[-1] + sign * ((row[:-1] - weights) @ scale.mean)
-        rows.append([*weights, shortest(constant, ROUNDING * typical)])
+        rows.append([*weights, shortest(constant, TERM_TOLERANCE * typical)])
     return rows

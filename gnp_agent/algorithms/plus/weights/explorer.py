@@ -45,7 +45,7 @@ MOVES = (
     Move(1.7, from_champion=True, doubles=True, constants=True, decorrelates=True),
     Move(0.6, from_champion=True, doubles=True, constants=True, refines=True),
     Move(0.5, constants=True, restless=True),
-    Move(1.0, decorrelates=True),
+    Move(1.0, decorrelates=True, refines=True),
 )
 
 

@@ -7,7 +7,6 @@ from gnp_agent.algorithms.plus.proposer import LATE
 from gnp_agent.algorithms.plus.scale import Scale
 from gnp_agent.algorithms.plus.weights import shapes
 from gnp_agent.algorithms.plus.weights.coordinates import Coordinates
-from gnp_agent.algorithms.plus.weights.explorer import Explorer
 from gnp_agent.algorithms.plus.weights.tuner import MOST_EPISODES, MOST_NUMBERS, Tuner
 from gnp_agent.algorithms.plus.weights.tuning import (
     GROUPS,
@@ -16,19 +15,23 @@ from gnp_agent.algorithms.plus.weights.tuning import (
     pair_count,
     play,
 )
+from gnp_agent.policies.graph.kinds import ComputedAction
 
-FEW_NUMBERS = 10
+# With more weights, refining is worth more than beginning again. Its share of the budget grows up to MANY.
+FEW_NUMBERS, MANY_NUMBERS = 10, 30
 REFINING_STEP = 0.1  # the first step size, as a share of the champion's typical weight
 CYCLE = 6  # attempts. Each cycle gives a candidate one more episode
 SCALE_EPISODES = 4
 PRUNING_FACTOR = 3  # times the episodes of tuning, since a weight that is dropped stays so for long
+LEAP, MOST_LEAPS = 1.5, 100  # its length is in units of the largest number
+FINALISTS, FINAL_EPISODES = 4, 6
 RECOVERY = 2.0  # a loss of this many times the archive's price is allowed, since tuning wins some back
 
 
 class Pruner(Tuner):
     """Refines the champion's weights.
 
-    Every other attempt first drops some weights, and every sixth may bring any of them back.
+    Every other attempt first drops some weights. Every sixth may bring any of them back, and first tries leaps.
     """
 
     name, delay = "pruning", LATE
@@ -41,11 +44,9 @@ class Pruner(Tuner):
 
     @property
     def weariness(self) -> float:
-        archive, weariness = self.archive.state, super().weariness
-        if archive.gains > 1 and archive.milestone.source in (Explorer.name, self.name):
-            # With many weights, refining those that gained is worth more than beginning again.
-            return weariness * FEW_NUMBERS / np.clip(archive.champion.size, FEW_NUMBERS, 3 * FEW_NUMBERS)
-        return weariness
+        computed = (node for node in self.champion.node_list if isinstance(node, ComputedAction))
+        numbers = sum(np.count_nonzero(node.numbers) for node in computed)
+        return super().weariness * FEW_NUMBERS / np.clip(numbers, FEW_NUMBERS, MANY_NUMBERS)
 
     @property
     def _numbers(self) -> int:
@@ -66,7 +67,8 @@ class Pruner(Tuner):
     @property
     def first_cost(self) -> int:
         candidates = 2 * pair_count(self._numbers) + GROUPS + 2 * PRUNING_FACTOR * (self._numbers + 1)
-        return SCALE_EPISODES + candidates * self._episodes + self.archive.least_cost
+        leaps = min(2 * self._numbers, MOST_LEAPS) + (FINALISTS + 1) * FINAL_EPISODES
+        return SCALE_EPISODES + leaps + candidates * self._episodes + self.archive.least_cost
 
     def turn(self) -> None:
         tuning, champion = self.state.tuning, self.archive.state.champion
@@ -85,12 +87,15 @@ class Pruner(Tuner):
         trials = play(arena, coordinates, policy.genes.sums, arena.draw(SCALE_EPISODES, self.rng), horizon)
         scale = self.state.scale.updated(trials.readings, 1.0)
         vector = coordinates.vector(scale)
-        if self.state.attempts % 2 and len(vector) > 2:
+        revised = entry.graph
+        if self.state.attempts % CYCLE == 0:
+            vector = _after_a_leap(self.archive, coordinates, scale, self.rng)
+        elif self.state.attempts % 2 and len(vector) > 2:
             kept = _numbers_to_keep(
                 self.archive, coordinates, scale, PRUNING_FACTOR * episodes, horizon, self.rng
             )
             coordinates, vector = Coordinates(policy, coordinates.table(kept) != 0), vector[kept]
-            self.propose(coordinates.blueprint(vector, scale))
+            revised = self.propose(coordinates.blueprint(vector, scale)).graph
         step_size = REFINING_STEP * (float(np.sqrt(np.mean(vector**2))) or 1.0)
         return Tuning(
             policy.parameters,
@@ -104,7 +109,31 @@ class Pruner(Tuner):
             episodes,
             horizon,
             refines=True,
+            revised=revised,
         )
+
+
+def _after_a_leap(
+    archive: Archive, coordinates: Coordinates, scale: Scale, rng: np.random.Generator
+) -> np.ndarray:
+    """The champion's vector, with one number changed by much if that is clearly better.
+
+    Small steps cannot show what an action is good for while it is hardly ever taken.
+    """
+    arena, vector = archive.arena, coordinates.vector(scale)
+    horizon = min(arena.step_limit, 2 * round(archive.state.champion.length))
+
+    def returns(vectors: np.ndarray, episodes: int) -> np.ndarray:
+        return play(
+            arena, coordinates, coordinates.sums(vectors, scale), arena.draw(episodes, rng), horizon
+        ).returns
+
+    axes = np.vstack([np.eye(len(vector)), -np.eye(len(vector))])
+    leaps = vector + LEAP * np.abs(vector).max() * rng.permutation(axes)[:MOST_LEAPS]
+    finalists = leaps[np.argsort(-returns(leaps, 1)[:, 0], kind="stable")[:FINALISTS]]
+    own, *theirs = returns(np.vstack([vector, finalists]), FINAL_EPISODES)
+    margins = [lead.mean - lead.error for lead in (archive.lead(each, own) for each in theirs)]
+    return finalists[np.argmax(margins)] if max(margins) > 0 else vector
 
 
 def _numbers_to_keep(

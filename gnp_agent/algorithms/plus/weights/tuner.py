@@ -27,8 +27,8 @@ OFFER_GAP = 3.0  # it tunes for this many times the steps of its last offer
 # more for each generation that it took to get there.
 PATIENCE, PATIENCE_PER_PAIR, PATIENCE_PER_GENERATION = 3, 0.04, 0.4
 # Generations differ a hundredfold in their cost, so the steps with no gain are bounded too.
-LEAST_PATIENT_STEPS, MOST_PATIENT_STEPS = 2000, 120_000
-REFINING_PATIENCE = 3  # times the usual steps, since the gains of refining are slow
+LEAST_PATIENT_STEPS, MOST_PATIENT_STEPS = 2000, 200_000
+REFINING_PATIENCE = 2  # times the usual, since the gains of refining are slow
 LEAST_GAIN = 0.02  # of the return
 
 
@@ -64,6 +64,11 @@ class Tuner(Proposer):
         return 1 + self.state.attempts / ATTEMPTS_PER_WEARINESS
 
     @property
+    def revises(self) -> bool:
+        tuning = self.state.tuning
+        return tuning is not None and tuning.revised == self.archive.state.champion.graph
+
+    @property
     @abstractmethod
     def first_cost(self) -> int:
         """The most episodes that the next attempt takes to begin, and for its first generation."""
@@ -85,6 +90,7 @@ class Tuner(Proposer):
             sums = GraphPolicy(self.arena.reader, tuning.graph).genes.sums
             sound &= sums is not None and sums.shape == (1, *tuning.free.shape) and tuning.free.dtype == bool
             sound &= tuning.mean.shape == tuning.average.shape == (tuning.free.sum(),)
+            sound &= tuning.shape.shape == 2 * tuning.mean.shape
             sound &= min(tuning.episodes, tuning.horizon) > 0 and tuning.pairs >= GROUPS
         require(sound, "its weights do not fit the env")
 
@@ -100,6 +106,8 @@ class Tuner(Proposer):
         if tuning.steps >= tuning.next_offer or self.archive.left < self.least_cost:
             before = self.arena.steps
             entry = self.propose(self._coordinates.blueprint(tuning.average, tuning.scale))
+            if entry is self.archive.state.champion:
+                tuning.revised = entry.graph
             tuning.next_offer = tuning.steps + int(OFFER_GAP * (self.arena.steps - before))
             if self._stalls(tuning, entry.returns - tuning.step_price * entry.length):
                 state.scale, state.tuning = tuning.scale, None
@@ -114,8 +122,7 @@ class Tuner(Proposer):
         patience = (
             PATIENCE + PATIENCE_PER_PAIR * len(tuning.mean) ** 2 + PATIENCE_PER_GENERATION * tuning.improved
         )
-        steps = tuning.steps - tuning.improved_steps
-        most_steps = MOST_PATIENT_STEPS * (REFINING_PATIENCE if tuning.refines else 1)
-        if steps >= max(most_steps, tuning.improved_steps):
+        steps, factor = tuning.steps - tuning.improved_steps, REFINING_PATIENCE if tuning.refines else 1
+        if steps >= max(MOST_PATIENT_STEPS * factor, tuning.improved_steps):
             return True
-        return tuning.generation - tuning.improved >= patience and steps >= LEAST_PATIENT_STEPS
+        return tuning.generation - tuning.improved >= patience * factor and steps >= LEAST_PATIENT_STEPS

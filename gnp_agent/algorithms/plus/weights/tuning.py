@@ -1,10 +1,11 @@
 """An evolution strategy on the weights of one graph.
 
-It learns no covariance, for which returns are too noisy: CMA-ES was slower, and drifted near the top.
+It begins with steps of one size in all directions, which is quickest where returns are noisy. In refining it
+adapts their size, and learns their shape as CMA-ES does.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from gnp_agent.policies.graph.sampling import FIRST_READING, PROBES, RETURN, STE
 
 # Short episodes rank poor candidates well enough, so they are cut at a step that grows with each generation.
 FIRST_HORIZON, HORIZON_GROWTH = 50, 8
-USUAL_HORIZON = 400  # it seldom goes further, since candidates that dawdle cost the most
+# Candidates that dawdle cost the most, so it passes this only where they earn to the end: this many times
+# what they had earned half way.
+USUAL_HORIZON, STEADY_PAY, STEADY_GROWTH = 400, 1.7, 24
 # They need be only this many times as long as it takes the candidates' ranks to agree with the final ones.
 HORIZON_MARGIN, AGREEMENT = 1.4, 0.95
 SETTLING = 6  # generations after which the scale follows the readings half as fast
@@ -27,7 +30,8 @@ POPULATION, FEWEST_PAIRS = 2.1, 6  # pairs of candidates, times the root of the 
 GROUPS = 3
 # A step size that adapts settles where this share of the candidates beat the mean, as in the one-fifth rule.
 SUCCESS_SHARE, ADAPTING, LARGEST_STEP = 0.25, 0.7, 2.0
-AVERAGING = 0.25  # in refining, offers average the mean over about this share of the generations
+SHAPING = 2.0  # how fast the steps' shape is learned
+AVERAGING = 0.15  # offers average the mean over about this share of the generations
 
 
 @dataclass
@@ -47,13 +51,21 @@ class Tuning:
     # Is taken off a candidate's return for each of its steps. It falls to the least that lasting pays.
     step_price: float = 0.0
     decorrelates: bool = False  # as in `Coordinates.decorrelated`
-    refines: bool = False  # then it adapts its step size, and averages its means
+    refines: bool = False  # then it adapts its steps
+    shape: np.ndarray = field(
+        default_factory=lambda: np.zeros((0, 0))
+    )  # [number, number]: stretches the steps
+    revised: Graph | None = None  # the champion that it set out from, or last made
     generation: int = 0
     steps: int = 0
     next_offer: int = 0  # in steps
     best: np.ndarray | None = None  # the returns of its best offer
     improved: int = 0  # the generation of its last clear gain
     improved_steps: int = 0  # those until that gain
+
+    def __post_init__(self) -> None:
+        if not self.shape.size:
+            self.shape = np.eye(len(self.mean))
 
     @property
     def cost(self) -> int:
@@ -96,7 +108,8 @@ def play(arena: Arena, coordinates: Coordinates, sums: np.ndarray, keys: np.ndar
 def run_generation(tuning: Tuning, coordinates: Coordinates, arena: Arena, rng: np.random.Generator) -> None:
     """Play candidates around the mean, and move that towards the better ones."""
     # In mirrored pairs, the luck of the draw cancels out. In refining, each group also plays the mean.
-    drawn = tuning.step_size * rng.standard_normal((tuning.pairs, len(tuning.mean)))
+    normal = rng.standard_normal((tuning.pairs, len(tuning.mean)))
+    drawn = tuning.step_size * normal @ tuning.shape
     if tuning.decorrelates:
         drawn = coordinates.decorrelated(drawn, tuning.scale)
     means = GROUPS * tuning.refines
@@ -113,22 +126,31 @@ def run_generation(tuning: Tuning, coordinates: Coordinates, arena: Arena, rng: 
     # Of equal candidates that beat others, the quicker comes first, as with a discount.
     merits = totals - 1e-9 * np.ptp(totals) * steps * (totals > totals.min())
     merits -= (np.bincount(groups, merits) / np.bincount(groups))[groups]
-    tuning.mean = tuning.mean + _shares(merits) @ changes
-    window = max(1.0, AVERAGING * tuning.generation * tuning.refines)
+    shares = _shares(merits)
+    tuning.mean = tuning.mean + shares @ changes
+    window = max(1.0, AVERAGING * tuning.generation)
     tuning.average = tuning.average + (tuning.mean - tuning.average) / window
+    scale = tuning.scale.updated(trials.readings, tuning.scale_rate / (1 + tuning.generation / SETTLING))
     if tuning.refines:
         successes = np.mean(np.sign(totals[:-means] - totals[-means:][groups[:-means]]) + 1) / 2
-        tuning.step_size = min(
-            tuning.step_size * math.exp(ADAPTING * (successes - SUCCESS_SHARE)), LARGEST_STEP
-        )
-    rate = tuning.scale_rate / (1 + tuning.generation / SETTLING)
-    tuning.scale = tuning.scale.updated(trials.readings, rate)
+        _adapt_steps(tuning, successes, normal, shares[:-means].reshape(2, -1).sum(axis=0))
+        # Better control narrows the readings. The weights must not grow with that, or control gets unsteady.
+        sums = coordinates.sums(np.array([tuning.mean, tuning.average]), tuning.scale)
+        tuning.mean, tuning.average = (coordinates.of(each, scale) for each in sums)
+    tuning.scale = scale
     if lasted.any():
         # Where the best are tied, or each step pays, candidates may differ only later.
         doubles = np.count_nonzero(totals == totals.max()) > 1 or tuning.step_price
         tuning.horizon = 2 * horizon if doubles else _next_horizon(horizon, trials, groups)
     tuning.generation += 1
     tuning.steps += int(steps.sum())
+
+
+def _adapt_steps(tuning: Tuning, successes: float, normal: np.ndarray, shares: np.ndarray) -> None:
+    """Steps grow if enough candidates beat the mean, and stretch along the pairs that had the most say."""
+    tuning.step_size = min(tuning.step_size * math.exp(ADAPTING * (successes - SUCCESS_SHARE)), LARGEST_STEP)
+    rates = SHAPING * (shares - shares.mean()) / (len(tuning.mean) + 2) ** 1.5
+    tuning.shape = tuning.shape + (normal.T * rates) @ (normal @ tuning.shape)
 
 
 def _shares(merits: np.ndarray) -> np.ndarray:
@@ -148,4 +170,12 @@ def _next_horizon(horizon: int, trials: Trials, groups: np.ndarray) -> int:
     agreement = ranks[:, -1] @ ranks / np.sqrt(squares[-1] * squares)
     settled = (1 + np.flatnonzero(agreement < AGREEMENT).max(initial=0)) * probing(horizon).probe_gap
     longest = max(horizon, min(horizon + HORIZON_GROWTH, USUAL_HORIZON))
+    if horizon >= USUAL_HORIZON and _pays_steadily(trials, horizon):
+        longest = horizon + STEADY_GROWTH
     return min(max(FIRST_HORIZON, round((horizon + HORIZON_MARGIN * settled) / 2)), longest)
+
+
+def _pays_steadily(trials: Trials, horizon: int) -> bool:
+    lasted = trials.steps == horizon
+    halfway = np.median(trials.probes[lasted][:, PROBES // 2, RETURN])
+    return bool(np.median(trials.returns[lasted]) > STEADY_PAY * halfway > 0)
