@@ -25,6 +25,7 @@ FIRST_PROBE_SEED = 2_000_000_000  # far above the seeds of training and scoring
 # The most steps of each probe. Many very short ones show state that only sometimes carries over a reset.
 LONG_PROBES = range(3)
 PROBE_STEPS = (25,) * len(LONG_PROBES) + (1,) * 20
+USUAL_SHARE = 0.6  # of rinsed probes. With fewer, what the env carries is part of its task
 MASK_KEYS = ("action_mask", "action_masks")
 
 # A game is zero-sum if, within these limits, rewards cancel out this often and never fail to.
@@ -182,6 +183,7 @@ class Behaviour(NamedTuple):
     independence: Independence
     first_trace: Sequence[int]  # of probe 0, on a new env
     step_seconds: float  # the mean in the fastest probe, the probing included
+    rinses: bool  # `rinse` makes its episodes depend less on those before
 
 
 def behaviour_of(task: Any, make: Callable[[], Any]) -> Behaviour:
@@ -204,7 +206,30 @@ def behaviour_of(task: Any, make: Callable[[], Any]) -> Behaviour:
                 independence = Independence.INTERFERES
             else:
                 independence = Independence.FULL
-    return Behaviour(independence, traces[0], step_seconds)
+        rinses = independence is Independence.CARRIES_STATE and _rinsing_helps(task, first, traces)
+    return Behaviour(independence, traces[0], step_seconds, rinses)
+
+
+def rinse(env: Any, seed: int) -> None:
+    """Reset with other seeds, so that what the env carries into this seed's episode follows from the seed."""
+    for other in (seed ^ 1, seed ^ 2):
+        env.reset(seed=other)
+
+
+def _rinsing_helps(task: Any, env: Any, traces: list[list[int]]) -> bool:
+    """Whether rinsed episodes are mostly the usual ones, and depend less on their order."""
+
+    def rinsed(number: int) -> list[int]:
+        with naming_episode(task, {"seed": FIRST_PROBE_SEED + number}):
+            rinse(env, FIRST_PROBE_SEED + number)
+        return trace(task, env, number)
+
+    numbers = range(len(traces))
+    changed = sum(trace(task, env, number) != traces[number] for number in reversed(numbers))
+    forwards = [rinsed(number) for number in numbers]
+    still_changed = sum(rinsed(number) != forwards[number] for number in reversed(numbers))
+    usual = sum(forwards[number] == traces[number] for number in numbers)
+    return still_changed < changed and usual > USUAL_SHARE * len(traces)
 
 
 def _interfere(task: Any, first: Any, second: Any, traces: list[list[int]]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnp_agent.envs.description import EnvDescription
 from gnp_agent.envs.episode import BadValueError, EnvError
-from gnp_agent.envs.probing import Independence, trace
+from gnp_agent.envs.probing import Independence, rinse, trace
 from gnp_agent.policies.batch import EpisodeRequests, EpisodeResults, PolicyBatch
 from gnp_agent.policies.stepper import REWARD, TERMINATED, TRUNCATED, PolicyStepper
 
@@ -19,10 +19,13 @@ FREE_MAKING_SECONDS, MAKING_SHARE = 0.1, 0.02
 
 
 class StepwiseRollout:
-    """Plays requests on copies of an env, in this process. It makes them as it needs them."""
+    """Plays requests on copies of an env, in this process. It makes them as it needs them.
 
-    def __init__(self, task: EnvDescription) -> None:
-        self.task = task
+    With `rinses`, each episode is rinsed first, so that policies can be compared in the same one.
+    """
+
+    def __init__(self, task: EnvDescription, *, rinses: bool = False) -> None:
+        self.task, self._rinses = task, rinses
         self._envs: list[Any] = []
         self._making_seconds = self._playing_seconds = 0.0
 
@@ -99,6 +102,8 @@ class StepwiseRollout:
         observations: list[Any] = [None] * len(resets)
         try:
             for slot in live:
+                if self._rinses:
+                    rinse(self._envs[slot], resets[slot]["seed"])
                 observations[slot], info = self._envs[slot].reset(**resets[slot])
                 stepper.notice(slot, observations[slot], info)
             seen = observations

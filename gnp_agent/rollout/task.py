@@ -65,7 +65,7 @@ class Task(EnvDescription):
 
     @functools.cached_property
     def stepwise(self) -> StepwiseRollout:
-        return StepwiseRollout(self)
+        return StepwiseRollout(self, rinses=not self.game and self.behaviour.rinses)
 
     @functools.cached_property
     def shared(self) -> ClusterRollout | ProcessRollout | StepwiseRollout:
