@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gnp_agent.envs.episode import EnvError
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import CompiledPolicy
 from gnp_agent.policies.batch import EpisodeRequests, EpisodeResults, PolicyBatch
 from gnp_agent.rollout.replay import replay

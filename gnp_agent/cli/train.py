@@ -11,9 +11,9 @@ from gnp_agent.cli.progress import announce_compilation, progress_bar
 from gnp_agent.cli.watch import show_run
 
 if TYPE_CHECKING:
-    from gnp_agent.training.loop import Trial
     from gnp_agent.training.result import Result
     from gnp_agent.training.runs import RunFolder
+    from gnp_agent.training.trial import Trial
     from gnp_agent.viewer.watching import LiveView
 
 
@@ -68,9 +68,9 @@ def train(out: Path | None, tensorboard: str | None, live: bool, watch: bool, **
     With none, gnp-plus runs while it gains, and the others have a default budget.
     The same command resumes an unfinished run, and a larger budget continues a finished one.
     """
-    from gnp_agent.training.loop import Trial
     from gnp_agent.training.runs import RunFolder
     from gnp_agent.training.tensorboard import TensorBoard
+    from gnp_agent.training.trial import Trial
 
     announce_compilation()
     trial = Trial(**request)

@@ -9,8 +9,9 @@ import numpy as np
 from gnp_agent.envs import spaces
 from gnp_agent.envs.description import EnvDescription
 from gnp_agent.envs.episode import naming_episode, play_episode
-from gnp_agent.envs.interface import Judgment, JudgmentFunctions, Reader, function_of, views
+from gnp_agent.envs.interface import Judgment, JudgmentFunctions
 from gnp_agent.envs.labels import Names, with_names
+from gnp_agent.envs.reader import Reader, function_of, views
 
 DEFAULT_BINS, MAX_BINS = 3, 100
 SAMPLED_EPISODES = 10

@@ -14,8 +14,9 @@ from gnp_agent.envs.action_spaces import UNBOUNDED_REACH, is_bounded
 from gnp_agent.envs.adapters import TeamReward
 from gnp_agent.envs.factory import EnvSource, make_env, name_of, resolved
 from gnp_agent.envs.fingerprint import fingerprint_of
-from gnp_agent.envs.interface import JudgmentFunctions, Reader
+from gnp_agent.envs.interface import JudgmentFunctions
 from gnp_agent.envs.probing import Behaviour, Independence
+from gnp_agent.envs.reader import Reader
 from gnp_agent.envs.team import Team
 from gnp_agent.support.checks import require
 from gnp_gym.core.game import TALLY

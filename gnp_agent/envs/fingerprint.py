@@ -9,9 +9,10 @@ import numpy as np
 
 from gnp_agent.envs.contents import Snapshot, common, digest, is_users, snapshot
 from gnp_agent.envs.factory import resolved
-from gnp_agent.envs.interface import JudgmentFunctions, function_of, views
+from gnp_agent.envs.interface import JudgmentFunctions
 from gnp_agent.envs.layers import layers_of
 from gnp_agent.envs.probing import LONG_PROBES, Independence, numbers_in, short_probe
+from gnp_agent.envs.reader import function_of, views
 
 # Compiled code differs between versions of Python, so only the same version can compare it.
 CODE_AND_DATA = f"code and data (Python {sys.version_info.major}.{sys.version_info.minor})"

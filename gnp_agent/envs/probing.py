@@ -18,7 +18,8 @@ from gnp_agent.envs.action_spaces import can_be_masked
 from gnp_agent.envs.adapters import UnsupportedEnvError
 from gnp_agent.envs.episode import naming_episode
 from gnp_agent.envs.factory import FIX_THE_OPPONENT
-from gnp_agent.envs.interface import Mask, Reader, masks
+from gnp_agent.envs.interface import Mask
+from gnp_agent.envs.reader import Reader, masks
 from gnp_agent.envs.team import Team
 
 FIRST_PROBE_SEED = 2_000_000_000  # far above the seeds of training and scoring

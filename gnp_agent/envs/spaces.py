@@ -10,13 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from gnp_agent.envs.actions import Keys
-from gnp_agent.envs.interface import (
-    MAX_JUDGMENTS,
-    MAX_OUTCOMES,
-    Judgment,
-    Mask,
-    check_reading,
-)
+from gnp_agent.envs.interface import MAX_JUDGMENTS, MAX_OUTCOMES, Judgment, Mask
+from gnp_agent.envs.reader import check_reading
 from gnp_agent.support.checks import require
 
 MAX_BOX_OUTCOMES = 16  # an integer `Box` with more values is judged in bands

@@ -30,8 +30,8 @@ from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
 from gnp_agent.support.files import PathLike
 from gnp_agent.training.config import is_version_1, mismatches
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.runs import RunFolder, folder_name, locked
+from gnp_agent.training.trial import Trial
 
 Entry = str | type[Algorithm]
 Entries = Sequence[Entry] | Mapping[str, Entry]

@@ -15,10 +15,10 @@ from gnp_agent.policies.base import from_json
 from gnp_agent.rollout.task import Task
 from gnp_agent.support.checks import require
 from gnp_agent.support.files import as_saved, read_document, reading, write_document
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.result import Result, Score
 from gnp_agent.training.runs import RunFolder, allowing_own_kind, folder_name, locked
 from gnp_agent.training.scoring import score
+from gnp_agent.training.trial import Trial
 
 
 @dataclass(frozen=True)

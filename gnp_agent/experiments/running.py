@@ -8,8 +8,8 @@ from typing import Any
 from gnp_agent.envs.episode import EnvError
 from gnp_agent.experiments import workers as pools
 from gnp_agent.experiments.jobs import Arm, Job
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.request import MAX_WORKERS
+from gnp_agent.training.trial import Trial
 from gnp_gym.core.checks import whole_number
 
 MAX_TRIALS = 10_000

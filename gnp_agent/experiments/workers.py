@@ -12,7 +12,7 @@ import cloudpickle
 
 from gnp_agent.experiments.jobs import Answer, Job
 from gnp_agent.support.processes import dask_client, new_worker
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 # Each answer comes with the place of its job in the stream.
 Answers = Generator[tuple[int, Answer], None, None]

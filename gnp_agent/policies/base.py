@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Self
 import msgspec
 import numpy as np
 
-from gnp_agent.envs.interface import Interface, JudgmentFunctions, Reader
+from gnp_agent.envs.interface import Interface, JudgmentFunctions
+from gnp_agent.envs.reader import Reader
 from gnp_agent.envs.spaces import check_custom
 from gnp_agent.policies.batch import EpisodeRequests, PolicyBatch
 from gnp_agent.policies.predictor import Predictor, PredictState

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.batch import EpisodeRequests, PolicyBatch
 from gnp_agent.policies.stepper import PolicyStepper
 from gnp_agent.support.checks import require

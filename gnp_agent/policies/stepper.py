@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnp_agent.envs.episode import BadValueError
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.batch import (
     EpisodeRequests,
     EpisodeResults,

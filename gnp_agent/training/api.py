@@ -13,8 +13,9 @@ from gnp_agent.envs.interface import JudgmentFunctions
 from gnp_agent.envs.labels import Names
 from gnp_agent.support.drawing import draw
 from gnp_agent.support.files import PathLike
-from gnp_agent.training.loop import Observer, Trial
+from gnp_agent.training.loop import Observer
 from gnp_agent.training.result import Result
+from gnp_agent.training.trial import Trial
 
 
 def train(

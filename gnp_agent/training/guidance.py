@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gnp_agent.envs.interface import Interface, JudgmentFunctions, Reader
+from gnp_agent.envs.interface import Interface, JudgmentFunctions
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import Policy, load
 from gnp_agent.rollout.replay import replay
 from gnp_agent.rollout.task import Task

@@ -1,29 +1,24 @@
 """The training loop, the same for every algorithm and env."""
 
-import contextlib
 import dataclasses
-import itertools
 import math
 import platform
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import gnp_gym
 from gnp_agent.algorithms.base import Algorithm
 from gnp_agent.policies.base import Size, size_of
 from gnp_agent.support.checks import require
-from gnp_agent.support.files import PathLike
 from gnp_agent.support.stopwatch import Stopwatch
 from gnp_agent.training import checkpoints, limits
 from gnp_agent.training.checkpoints import Progress
-from gnp_agent.training.config import began_in_version_1, is_version_1, same_limits
 from gnp_agent.training.monitor import Monitor
 from gnp_agent.training.request import Request
 from gnp_agent.training.result import FrontEntry, History, Result, RunConfig, Score, SizedScore, fields_of
-from gnp_agent.training.runs import RunFolder, folder_name, locked
+from gnp_agent.training.runs import RunFolder
 
 CHECKPOINT_SECONDS = 3.0
 # Checkpoints are at least this many times as far apart as one takes, however large the state grows.
@@ -70,71 +65,7 @@ class Report:
 Observer = Callable[[Report], None]
 
 
-class Trial(Request):
-    """A request that can be run, here or in another process, and in a folder or without one."""
-
-    @property
-    def default_folder(self) -> Path:
-        """Under runs/: the folder of this run, or else of a finished one that it continues, or a new one."""
-        config = self.config
-        new = folder_name(
-            config.env, config.algorithm, f"seed{config.seed}", distinct_by=dataclasses.asdict(config)
-        )
-        continued = None
-        for folder in map(RunFolder, sorted(new.parent.glob(f"{new.name.rpartition('_')[0]}_*"))):
-            with contextlib.suppress(ValueError):  # another run's folder, or a damaged one
-                saved = folder.config()
-                # A finished run of version 1 is not what today's algorithms would give.
-                if folder.finished and began_in_version_1(saved):
-                    continue
-                if same_limits(saved, self.check_folder(folder).config):
-                    return folder.path
-                if folder.finished:
-                    continued = continued or folder.path
-        numbered = (new.with_name(f"{new.name}-{number}") for number in itertools.count(2))
-        return continued or next(path for path in itertools.chain([new], numbered) if not path.exists())
-
-    def check_folder(self, folder: RunFolder) -> Self:
-        """Refuse a folder unless it is free, or holds this run under limits from which it can go on.
-
-        Returns this trial, or for a folder of format version 1, the trial that its arguments meant then.
-        """
-        saved = folder.config() if folder.started else None
-        trial = self.as_in_version_1() if saved and began_in_version_1(saved) else self
-        folder.check(trial.config, continuing=True)
-        if saved and is_version_1(saved):
-            folder.refuse(trial.changes_to_newer_settings(saved))
-            folder.check_by_scoring(self.task, self.judgments)
-        return trial
-
-    def run(self, out: PathLike | None = None, observers: Sequence[Observer] = ()) -> Result:
-        """Train; or, in a folder that has this run, go on from where it stopped."""
-        with self.task:
-            if out is None:
-                with contextlib.closing(self.new_algorithm()) as algorithm:
-                    return _Loop(self, algorithm, Progress(steps=0), None, observers).run()
-            folder = RunFolder(out)
-            return self.check_folder(folder)._run_in(folder, observers)
-
-    def _run_in(self, folder: RunFolder, observers: Sequence[Observer]) -> Result:
-        if folder.answers(self.config):
-            return folder.result(self.judgments)
-        with contextlib.closing(self.new_algorithm(folder.interface())) as algorithm:
-            algorithm.snapshot()  # refuses, before any work, a state that cannot be saved
-            with locked(folder.path):
-                folder.check(self.config, continuing=True)  # another process may have been here meanwhile
-                if folder.answers(self.config):
-                    return folder.result(self.judgments)
-                progress = Progress(steps=0)
-                if folder.checkpoint.exists():
-                    progress = checkpoints.restore(folder.checkpoint, self.config, algorithm)
-                folder.begin(self.config)
-                result = _Loop(self, algorithm, progress, folder, observers).run()
-                folder.finish(result)
-                return result
-
-
-class _Loop:
+class Loop:
     """Runs generations until a limit is reached, and keeps the history and the checkpoint."""
 
     def __init__(

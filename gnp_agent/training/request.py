@@ -14,8 +14,9 @@ from gnp_agent.algorithms.arena import Arena, Limits
 from gnp_agent.algorithms.base import Algorithm
 from gnp_agent.envs.calibration import DEFAULT_BINS, MAX_BINS, reader_for
 from gnp_agent.envs.factory import EnvSource
-from gnp_agent.envs.interface import Interface, JudgmentFunctions, Reader
+from gnp_agent.envs.interface import Interface, JudgmentFunctions
 from gnp_agent.envs.labels import Names
+from gnp_agent.envs.reader import Reader
 from gnp_agent.envs.spaces import check_custom
 from gnp_agent.policies.base import digest_of
 from gnp_agent.rollout.task import Task

@@ -15,6 +15,7 @@ import gnp_gym
 from gnp_agent.algorithms.sarsa.algorithm import Sarsa
 from gnp_agent.policies.base import from_json
 from gnp_agent.training import loop as training
+from gnp_agent.training.trial import Trial
 
 DATA = Path(__file__).parents[1] / "data"
 SAVED = DATA / "v1"
@@ -163,7 +164,7 @@ def test_agents_that_have_left_teach_nothing(algorithm):
 @pytest.mark.parametrize("algorithm", LEARNERS)
 def test_a_warm_start_holds_the_saved_policy_and_learns_on_from_it(algorithm):
     first = train("Maze-Woods1-v0", algorithm, 20)
-    trial = training.Trial("Maze-Woods1-v0", algorithm, settings=QUICK.get(algorithm), init=first.policy)
+    trial = Trial("Maze-Woods1-v0", algorithm, settings=QUICK.get(algorithm), init=first.policy)
     learner = trial.new_algorithm()
     learned = learner.to_policy(learner.copy_parameters())
     assert gnp_agent.evaluate(learner.best(), "Maze-Woods1-v0", SHORT).fitness == first.fitness
@@ -199,9 +200,7 @@ def test_a_learner_that_collapses_returns_its_earlier_policy():
 @pytest.mark.parametrize("algorithm", ALL)
 def test_training_never_uses_a_scoring_seed(algorithm):
     seeds = []
-    trial = training.Trial(
-        lambda: Signal(seeds=seeds), algorithm, env_kwargs=SHORT, settings=QUICK.get(algorithm)
-    )
+    trial = Trial(lambda: Signal(seeds=seeds), algorithm, env_kwargs=SHORT, settings=QUICK.get(algorithm))
     with trial.task:
         learner = trial.new_algorithm()
         seeds.clear()
@@ -301,7 +300,7 @@ def test_policies_of_the_first_format_act_as_recorded(kind):
 )
 def test_a_run_of_the_first_format_resumes_with_its_settings(algorithm, settings, tmp_path):
     folder, reports = shutil.copytree(DATA / "v1-learners" / algorithm, tmp_path / "run"), []
-    result = training.Trial("Maze-Woods1-v0", algorithm, evaluations=60, settings=settings).run(
+    result = Trial("Maze-Woods1-v0", algorithm, evaluations=60, settings=settings).run(
         folder, [reports.append]
     )
     assert (reports[0].evaluations, result.evaluations) == (10, 60)  # the checkpoint is after 5
@@ -327,7 +326,7 @@ def test_policies_of_the_second_format_act_as_recorded(kind):
 def test_a_larger_budget_continues_a_finished_run(algorithm, tmp_path):
     def run(evaluations):
         options = {"env_kwargs": SHORT, "settings": QUICK.get(algorithm), "evaluations": evaluations}
-        return training.Trial("Maze-Woods1-v0", algorithm, **options).run(tmp_path)
+        return Trial("Maze-Woods1-v0", algorithm, **options).run(tmp_path)
 
     first, second = run(12), run(24)
     assert 20 <= second.evaluations <= 24 and second.fitness <= first.fitness

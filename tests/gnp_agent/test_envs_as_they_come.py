@@ -19,7 +19,7 @@ from gnp_agent.envs.interface import Judgment
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 from gnp_agent.rollout.replay import replay
 from gnp_agent.rollout.task import Task
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 TEN_STEPS = {"max_episode_steps": 10}
 WITHOUT_TORCH = [name for name in ALGORITHMS if name not in ("ppo", "dqn")]

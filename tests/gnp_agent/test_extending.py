@@ -12,7 +12,7 @@ import gnp_agent
 from gnp_agent import GraphSpace, SimplifiedGNP, UniformGNP
 from gnp_agent.algorithms import pmbgnp
 from gnp_agent.algorithms.gnp.episodes import Transitions
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 SMALL = {"crossovers": 4, "mutants": 5}
 

@@ -18,8 +18,8 @@ from gnp_agent.cli import main
 from gnp_agent.explaining.sources import task_for
 from gnp_agent.support import files
 from gnp_agent.support.tables import write_csv
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.runs import RunFolder
+from gnp_agent.training.trial import Trial
 
 SAVED = Path(__file__).parents[1] / "data" / "v1"
 QUICK = {"algorithm": "gnp-uniform", "evaluations": 20, "settings": {"crossovers": 4, "mutants": 5}}

@@ -7,7 +7,7 @@ import gnp_agent
 from gnp_agent.algorithms.gp.algorithm import swap_subtrees
 from gnp_agent.algorithms.gp.policy import Tree, TreePolicy
 from gnp_agent.policies.base import Size
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 
 def new_gp(env="Maze-Woods1-v0", **changes):

@@ -18,7 +18,7 @@ from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.cli import main
 from gnp_agent.envs.description import FIRST_SCORING_SEED
 from gnp_agent.envs.episode import EnvError
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 COMPILED = [name for name in ALGORITHMS if name not in ("ppo", "dqn")]
 SHORT = {"max_episode_steps": 5}

@@ -10,7 +10,7 @@ import pytest
 
 import gnp_agent
 from gnp_agent import GraphPolicy
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 YARD = {"worlds": ["#######\n#>.T.O#\n#.T...#\n#..O.^#\n#######"], "max_episode_steps": 12}
 BRANCHES = [(node, branch) for node in range(60) for branch in range(5 if node < 40 else 1)]

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import gnp_agent
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 
 def pendulum_in_parts():

@@ -19,8 +19,8 @@ import gnp_agent
 from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.training import checkpoints
 from gnp_agent.training import loop as training
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.runs import RunFolder
+from gnp_agent.training.trial import Trial
 
 RESUMABLE = [name for name in ALGORITHMS if name not in ("ppo", "dqn")]
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")

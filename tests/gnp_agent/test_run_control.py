@@ -15,7 +15,7 @@ from gnp_agent import GraphPolicy, Limits
 from gnp_agent.cli import main, progress
 from gnp_agent.envs.description import FIRST_SCORING_SEED
 from gnp_agent.training import loop, monitor
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 SMALL = {"crossovers": 4, "mutants": 5}
 

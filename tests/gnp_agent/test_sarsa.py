@@ -9,7 +9,7 @@ from gnp_agent.algorithms.sarsa.algorithm import Sarsa
 from gnp_agent.algorithms.sarsa.policy import Table, TablePolicy
 from gnp_agent.algorithms.sarsa.temporal_difference import FIRST_ROW
 from gnp_agent.policies.base import from_json
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 READER = Trial("Maze-Woods1-v0", "sarsa").new_algorithm().arena.reader

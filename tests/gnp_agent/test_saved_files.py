@@ -17,8 +17,8 @@ from gnp_agent.policies.base import from_json
 from gnp_agent.support.files import encode_document
 from gnp_agent.training import checkpoints
 from gnp_agent.training import loop as training
-from gnp_agent.training.loop import Trial
 from gnp_agent.training.runs import RunFolder
+from gnp_agent.training.trial import Trial
 
 SAVED = Path(__file__).parents[1] / "data" / "v1"
 FINISHED, UNFINISHED = SAVED / "finished-run", SAVED / "unfinished-run"

@@ -14,7 +14,7 @@ from gnp_agent.algorithms import ALGORITHMS
 from gnp_agent.envs.description import FIRST_SCORING_SEED
 from gnp_agent.rollout.replay import replay
 from gnp_agent.rollout.task import Task
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 KNOWN = json.loads((Path(__file__).parents[1] / "data" / "known_answers.json").read_text())
 COMPILED = [name for name in ALGORITHMS if name not in ("ppo", "dqn")]

@@ -80,6 +80,31 @@ class Unseeded(Walk):
         return super().reset(seed=int.from_bytes(os.urandom(4)))
 
 
+class Crowded(Walk):
+    """Draws another start if the first is near where the last episode ended, as level-based foraging does."""
+
+    x = 0.0
+
+    def reset(self, **arguments):
+        last = self.x
+        super().reset(**arguments)
+        while abs(self.x - last) < 0.7:
+            super().reset()
+        return self.observe(), {}
+
+
+class Levels(Walk):
+    """Its two levels take turns."""
+
+    level = 1
+
+    def reset(self, **arguments):
+        super().reset(**arguments)
+        self.level = -self.level
+        self.x += 20 * self.level
+        return self.observe(), {}
+
+
 def homing(task):
     """It steps towards the middle band of its first reading."""
     reader = reader_for(task).reader
@@ -107,6 +132,7 @@ def own_loop(policy, env):
         (Curriculum, 30, Independence.FULL),
         (SharedSimulator, 8, Independence.INTERFERES),
         (SharedBuffer, 8, Independence.INTERFERES),
+        (Crowded, 8, Independence.CARRIES_STATE),
         (lambda: wrappers.NormalizeObservation(Walk()), 8, Independence.CARRIES_STATE),
         (lambda: wrappers.NormalizeReward(Walk()), 8, Independence.CARRIES_STATE),
     ],
@@ -118,6 +144,18 @@ def test_a_score_is_what_a_users_loop_gets_on_a_new_env(make, limit, independenc
         task.play(policy.policy_batch, SEEDS, all_requests(1, 5))
         in_stages = [replay(task, policy, keys).returns for keys in (SEEDS[:7], SEEDS[7:])]
     assert np.concatenate(in_stages).tolist() == own_loop(policy, wrappers.TimeLimit(make(), limit))
+
+
+def test_training_repeats_the_episodes_of_an_env_that_only_leaks_its_last_state():
+    with Task(Crowded, {"max_episode_steps": 2}) as task:
+        batch, requests = homing(task).policy_batch, all_requests(1, 2 * len(SEEDS))
+        first, second = task.play(batch, SEEDS.repeat(2), requests).returns.reshape(-1, 2).T
+    assert np.mean(first == second) > 0.95
+
+
+@pytest.mark.parametrize("make", [Walk, Levels, lambda: wrappers.NormalizeObservation(Walk())])
+def test_other_envs_get_no_extra_resets(make):
+    assert not Task(make, {"max_episode_steps": 8}).behaviour.rinses
 
 
 def test_an_env_with_running_statistics_trains_alike_with_any_workers():

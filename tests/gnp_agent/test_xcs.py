@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import gnp_agent
 from gnp_agent.algorithms.xcs.policy import Classifiers, RulePolicy
 from gnp_agent.algorithms.xcs.population import COPIES, NUMEROSITY
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 READER = Trial("Maze-Woods1-v0", "xcs").new_algorithm().arena.reader

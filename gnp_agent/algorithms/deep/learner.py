@@ -18,7 +18,7 @@ from gnp_agent.algorithms.deep.network import Actor, Layout
 from gnp_agent.algorithms.deep.policy import MAX_MEMORY, Activation, NetworkPolicy, batch_of, layout_of
 from gnp_agent.algorithms.learner import Learner, LearnerSettings
 from gnp_agent.algorithms.state import Arrays
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.support.checks import require
 from gnp_gym.core.randomness import new_stream
 

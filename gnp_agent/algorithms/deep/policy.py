@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from gnp_agent.algorithms.deep.network import Actor, Layout, decide, score_taken
-from gnp_agent.envs.interface import Interface, Reader
+from gnp_agent.envs.interface import Interface
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import CompiledPolicy, Size
 from gnp_agent.policies.batch import PolicyBatch, new_results, new_rollout_state
 from gnp_agent.support.checks import require

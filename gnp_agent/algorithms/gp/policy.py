@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint32
 
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import CompiledPolicy, Size
 from gnp_agent.policies.batch import PolicyBatch, RolloutState
 from gnp_agent.support.checks import require

@@ -169,9 +169,8 @@ class Archive:
             return 0.0
         # The best episode shows what is left to gain, unless luck rules, as in a card game.
         room = min(abs(returns.mean()), returns.max() - returns.mean())
-        return (
-            DOUBLING_PRICE * room * float(np.clip(math.log2(size / other), -MOST_DOUBLINGS, MOST_DOUBLINGS))
-        )
+        doublings = float(np.clip(math.log2(size / other), -MOST_DOUBLINGS, MOST_DOUBLINGS))
+        return DOUBLING_PRICE * room * doublings
 
     def front(self) -> list[Entry]:
         champion = self.state.champion

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from gnp_agent.envs.interface import Interface, Reader
+from gnp_agent.envs.interface import Interface
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.graph.kinds import BandJudgment, FixedAction, Node, WeightedJudgment
 from gnp_agent.policies.graph.policy import Graph, GraphPolicy
 

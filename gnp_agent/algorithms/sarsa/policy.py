@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gnp_agent.algorithms.masks import is_legal
-from gnp_agent.envs.interface import Interface, Reader
+from gnp_agent.envs.interface import Interface
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import CompiledPolicy, Size
 from gnp_agent.policies.batch import PolicyBatch, RolloutState
 from gnp_agent.support.checks import require

@@ -11,7 +11,7 @@ from gnp_agent.experiments.reproduction.published import GNP, MAZE_ALGORITHMS, M
 from gnp_agent.experiments.running import seeds_from
 from gnp_agent.experiments.sample import Sample
 from gnp_agent.rollout.task import Task
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 
 Setup = str | int  # a maze's name, or Tileworld's step limit
 Settings = tuple[tuple[str, Any], ...]

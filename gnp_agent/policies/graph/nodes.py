@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.batch import PolicyBatch
 from gnp_agent.policies.graph import kinds
 from gnp_agent.policies.graph.sampling import (

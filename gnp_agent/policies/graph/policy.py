@@ -10,7 +10,7 @@ import numpy as np
 
 from gnp_agent.envs.calibration import reader_for
 from gnp_agent.envs.description import EnvDescription
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.base import CompiledPolicy, Size
 from gnp_agent.policies.batch import EpisodeRequests, PolicyBatch
 from gnp_agent.policies.graph.kinds import Node, node_of

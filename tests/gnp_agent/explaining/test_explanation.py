@@ -18,7 +18,8 @@ import gnp_agent
 import gnp_gym
 from gnp_agent.cli import main
 from gnp_agent.envs.calibration import reader_for
-from gnp_agent.envs.interface import Judgment, Reader
+from gnp_agent.envs.interface import Judgment
+from gnp_agent.envs.reader import Reader
 from gnp_agent.explaining import run_pictures, survey
 from gnp_agent.explaining.diagramming import diagram_of
 from gnp_agent.explaining.explanation import Explanation

@@ -16,7 +16,8 @@ import gnp_agent
 from gnp_agent.envs import spaces as deriving
 from gnp_agent.envs.action_spaces import actions_of
 from gnp_agent.envs.calibration import reader_for
-from gnp_agent.envs.interface import Interface, Judgment, Mask, Reader, views
+from gnp_agent.envs.interface import Interface, Judgment, Mask
+from gnp_agent.envs.reader import Reader, views
 from gnp_agent.explaining.actions import plain
 from gnp_agent.explaining.diagramming import diagram_of
 from gnp_agent.explaining.rules import rules_of

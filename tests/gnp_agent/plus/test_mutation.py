@@ -15,7 +15,7 @@ from gnp_agent.algorithms.plus.mutation.proposer import Fitness
 from gnp_agent.algorithms.plus.mutation.selection import lexicase, ranked, weak_episodes
 from gnp_agent.algorithms.plus.mutation.targets import TALLIES, fresh_targets
 from gnp_agent.policies.graph.sampling import FIRST_OUTCOME, KEPT, NODE, reservoir
-from gnp_agent.training.loop import Trial
+from gnp_agent.training.trial import Trial
 from gnp_gym.core.randomness import new_stream
 
 PARTS = ["lexicase", "focus", "splicing", "singling_out", "redirecting", "racing", "restarts"]

@@ -12,7 +12,8 @@ import numpy as np
 
 from gnp_agent.algorithms.plus.graphs import Blueprint
 from gnp_agent.algorithms.plus.scale import Scale, weighable
-from gnp_agent.envs.interface import Judgment, Reader
+from gnp_agent.envs.interface import Judgment
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.graph.kinds import ValueJudgment, WeightedJudgment
 
 MOST_READINGS = 16  # the pairs of more would crowd out the other judgments

@@ -3,7 +3,7 @@
 from gnp_agent.algorithms.plus.mutation.population import usual_nodes
 from gnp_agent.algorithms.plus.settings import PlusSettings
 from gnp_agent.algorithms.state import Arrays
-from gnp_agent.envs.interface import Reader
+from gnp_agent.envs.reader import Reader
 from gnp_agent.policies.graph.nodes import Genes, Nodes
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.support.checks import require

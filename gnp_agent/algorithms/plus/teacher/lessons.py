@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnp_agent.algorithms.arena import Arena
-from gnp_agent.envs.interface import Interface, views
+from gnp_agent.envs.interface import Interface
+from gnp_agent.envs.reader import views
 from gnp_agent.policies.graph.policy import GraphPolicy
 from gnp_agent.support.checks import require
 

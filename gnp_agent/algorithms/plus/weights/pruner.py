@@ -17,21 +17,21 @@ from gnp_agent.algorithms.plus.weights.tuning import (
 )
 from gnp_agent.policies.graph.kinds import ComputedAction
 
-# With more weights, refining is worth more than beginning again. Its share of the budget grows up to MANY.
+# With more weights, refining is worth more than beginning again. Its share grows between these counts.
 FEW_NUMBERS, MANY_NUMBERS = 10, 30
 REFINING_STEP = 0.1  # the first step size, as a share of the champion's typical weight
 CYCLE = 6  # attempts. Each cycle gives a candidate one more episode
 SCALE_EPISODES = 4
 PRUNING_FACTOR = 3  # times the episodes of tuning, since a weight that is dropped stays so for long
-LEAP, MOST_LEAPS = 1.5, 100  # its length is in units of the largest number
-FINALISTS, FINAL_EPISODES = 4, 6
+LEAP = 1.5  # times the champion's largest number
+MOST_LEAPS, FINALISTS, FINAL_EPISODES = 100, 4, 6  # each leap plays one episode, and the best play more
 RECOVERY = 2.0  # a loss of this many times the archive's price is allowed, since tuning wins some back
 
 
 class Pruner(Tuner):
     """Refines the champion's weights.
 
-    Every other attempt first drops some weights. Every sixth may bring any of them back, and first tries leaps.
+    Every other attempt first drops some weights. Every sixth first tries leaps, and may bring any back.
     """
 
     name, delay = "pruning", LATE
@@ -124,9 +124,8 @@ def _after_a_leap(
     horizon = min(arena.step_limit, 2 * round(archive.state.champion.length))
 
     def returns(vectors: np.ndarray, episodes: int) -> np.ndarray:
-        return play(
-            arena, coordinates, coordinates.sums(vectors, scale), arena.draw(episodes, rng), horizon
-        ).returns
+        sums = coordinates.sums(vectors, scale)
+        return play(arena, coordinates, sums, arena.draw(episodes, rng), horizon).returns
 
     axes = np.vstack([np.eye(len(vector)), -np.eye(len(vector))])
     leaps = vector + LEAP * np.abs(vector).max() * rng.permutation(axes)[:MOST_LEAPS]
