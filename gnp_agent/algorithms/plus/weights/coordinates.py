@@ -72,10 +72,9 @@ class Coordinates:
             moments = np.outer(means, means)
             moments[:-1, :-1] += scale.covariance / np.outer(units, units)
             values, directions = np.linalg.eigh(moments[np.ix_(free, free)])
-            cells = (slice(None), *np.ix_(rows, free))
-            table[cells] = table[cells] @ (
-                directions * np.sqrt((1 + RIDGE) / (values + RIDGE)) @ directions.T
-            )
+            whitening = directions * np.sqrt((1 + RIDGE) / (values + RIDGE)) @ directions.T
+            cells = np.s_[:, rows[:, None], np.flatnonzero(free)]
+            table[cells] = table[cells] @ whitening
         return table[:, self.free]
 
     def shares(self, vector: np.ndarray) -> np.ndarray:
