@@ -172,6 +172,16 @@ def test_a_teacher_is_distilled(env, kwargs, teacher, steps, least):
     assert gnp_agent.train(env, steps=steps, env_kwargs=kwargs, teacher=teacher).fitness > least
 
 
+def test_a_model_of_stable_baselines_is_distilled():
+    sb3 = pytest.importorskip("stable_baselines3")
+    model = sb3.PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": []}, seed=0, device="cpu")
+    # With no hidden layer, it can be given a good policy without training.
+    weights = model.policy.action_net.weight.data
+    weights[:] = weights.new_tensor([[0, 0, 0, 0], [0.1, 0.5, 10, 2]])
+    result = gnp_agent.train("CartPole-v1", steps=2000, teacher=model, settings={"weights": False})
+    assert result.fitness > 475
+
+
 def test_a_warm_start_is_no_worse_than_its_policy():
     first = gnp_agent.train("Tileworld-v0", "gnp-simplified", 3000)
     again = gnp_agent.train("Tileworld-v0", evaluations=1, init=first.policy)
