@@ -29,7 +29,7 @@ def learning_figure(
     """Learning curves against one cost, with a line at its limit. `score` tells what the fitness measures."""
     fitness = np.concatenate([curve.y for curve in curves.values()])
     log = not score.higher_is_better and spans_decades(fitness)
-    xlabel, ylabel = cost.words[0].upper() + cost.words[1:], fitness_label(score.measure, during_run=True)
+    xlabel, ylabel = cost.words[0].upper() + cost.words[1:], fitness_label(score.measure, sample_varies=True)
     figure = curves_figure(curves, ylabel, title, xlabel=xlabel, log=log)
     axes = figure.axes[0]
     # On a linear axis, an algorithm that costs far less than another would be a vertical line.

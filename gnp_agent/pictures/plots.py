@@ -51,9 +51,9 @@ def spans_decades(values: np.ndarray) -> bool:
     return bool(values.size and values.max() > WIDE_RANGE * values.min() > 0)
 
 
-def fitness_label(measure: str, *, during_run: bool = False) -> str:
-    """The words of a fitness axis. Scores during a run rest on fewer unseen episodes than the final one."""
-    if during_run:
+def fitness_label(measure: str, *, sample_varies: bool = False) -> str:
+    """The words of a fitness axis. Only a run's final score rests on as many episodes as `measure` says."""
+    if sample_varies:
         measure = re.sub(r",? over .* unseen .*", "", measure)
     return textwrap.fill(f"Fitness: {printable(measure)}", 45)
 

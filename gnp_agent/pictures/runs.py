@@ -25,7 +25,6 @@ from gnp_agent.training.result import Result
 
 Row = Mapping[str, Any]  # of a history
 
-_SIZES = ("rules", "numbers", "nodes")
 _LINE, _MARK = COLOURS[:2]
 
 
@@ -44,7 +43,7 @@ def curve_figure(result: Result) -> Figure:
     axes = figure.add_subplot()
     label = printable(result.algorithm) + ", with its 95% interval" * sampled
     log = _needs_log_scale(result, curve.y)
-    ylabel = fitness_label(result.measure, during_run=True)
+    ylabel = fitness_label(result.measure, sample_varies=True)
     draw_curves(axes, {label: curve}, ylabel, printable(result.env), xlabel=xlabel, log=log)
     _mark_trades(axes, rows, cost, 1 if result.higher_is_better else -1)
     if sampled and result.returns:
@@ -87,10 +86,10 @@ def _mark_trades(axes: Axes, rows: Sequence[Row], cost: str, sign: int) -> None:
 
 
 def front_figure(result: Result) -> Figure:
-    """The best policy of each size, by whichever measure of size tells most of them apart."""
+    """The best policy of each size, counted in rules and numbers as the search counts it."""
     front = result.front
-    size = max(_SIZES, key=lambda name: len({getattr(entry.size, name) for entry in front}))
-    sizes = np.array([getattr(entry.size, size) for entry in front])
+    unit = "rules plus numbers" if any(entry.size.numbers for entry in front) else "rules"
+    sizes = np.array([entry.size.rules + entry.size.numbers for entry in front])
     fitness = np.array([entry.score.fitness for entry in front])
     ends = np.array([entry.score.interval or (entry.score.fitness,) * 2 for entry in front]).T
     figure = new_figure()
@@ -111,7 +110,7 @@ def front_figure(result: Result) -> Figure:
     for number, point in enumerate(zip(sizes.tolist(), fitness.tolist(), strict=True)):
         axes.annotate(str(number), point, (6, -12), textcoords="offset points", fontsize=8, color="0.35")
     if result.size:
-        chosen = getattr(result.size, size), result.fitness
+        chosen = result.size.rules + result.size.numbers, result.fitness
         axes.plot(
             *chosen,
             "o",
@@ -126,6 +125,6 @@ def front_figure(result: Result) -> Figure:
     axes.margins(y=0.08)
     axes.set_xlim(0, 1.08 * max(sizes.max(), 1))  # with room for the ring and the number of the largest
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    dress(axes, f"Size in {size}", fitness_label(result.measure), printable(result.env))
+    dress(axes, f"Size in {unit}", fitness_label(result.measure, sample_varies=True), printable(result.env))
     add_legend(figure, axes.lines)
     return figure

@@ -413,11 +413,12 @@ def test_the_curve_says_where_it_falls_for_a_smaller_graph(run):
 
 def test_return_against_size_marks_the_chosen_graph(run):
     result = run[1]
-    small = FrontEntry(Size(1, 1, 0), dataclasses.replace(result, fitness=9.0, interval=None), result.policy)
-    front = [small, FrontEntry(result.size, result, result.policy)]
+    wordy = FrontEntry(Size(1, 1, 45), dataclasses.replace(result, fitness=9.0, interval=None), result.policy)
+    front = [wordy, FrontEntry(result.size, result, result.policy)]
     (axes,) = front_figure(dataclasses.replace(result, front=front)).axes
-    points = [[1, 9], [result.size.rules, result.fitness]]
-    assert [line.get_xydata().tolist() for line in axes.lines] == [points, points[1:]]
+    chosen = [result.size.rules + result.size.numbers, result.fitness]
+    assert [line.get_xydata().tolist() for line in axes.lines] == [sorted([[46, 9], chosen]), [chosen]]
+    assert "unseen" not in axes.get_ylabel()
 
 
 def test_a_run_from_version_1_can_be_explained_again(tmp_path):
