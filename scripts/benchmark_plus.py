@@ -66,7 +66,7 @@ STANDARD = [
     ),
     Benchmark("CliffWalking-v1", -13, "-13, exact", passing_episodes=8),
     Benchmark("Taxi-v4", 7.6, "7.93, exact", passing_episodes=1000),
-    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000),
+    Benchmark("FrozenLake8x8-v1", 0.85, "0.913, exact", passing_episodes=1000, limits={"steps": 300_000}),
     Benchmark("Blackjack-v1", -0.055, "About -0.043", 100_000, 30_000),
     Benchmark("minigrid:MiniGrid-Empty-8x8-v0", 0.95, "0.96", passing_episodes=8),
     Benchmark("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, "PPO 0.964", limits={"steps": 80_000}),

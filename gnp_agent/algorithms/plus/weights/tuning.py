@@ -52,9 +52,8 @@ class Tuning:
     step_price: float = 0.0
     decorrelates: bool = False  # as in `Coordinates.decorrelated`
     refines: bool = False  # then it adapts its steps
-    shape: np.ndarray = field(
-        default_factory=lambda: np.zeros((0, 0))
-    )  # [number, number]: stretches the steps
+    # [number, number]: stretches the steps. It begins as the identity.
+    shape: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     revised: Graph | None = None  # the champion that it set out from, or last made
     generation: int = 0
     steps: int = 0
